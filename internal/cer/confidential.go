@@ -1,0 +1,59 @@
+package cer
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"certd/internal/canon"
+)
+
+// Openings are the salts, in hex, with which a confidential record's input and output can be disclosed.
+type Openings struct{ Input, Output string }
+
+// A Salter derives the salt for a field's canonical value.
+type Salter func(executionID, field string, value []byte) []byte
+
+func commitment(salt []byte, value canon.Value) string {
+	mac := hmac.New(sha256.New, salt)
+	mac.Write(value.Bytes())
+	return "hmac-sha256:" + hex.EncodeToString(mac.Sum(nil))
+}
+
+// conceal replaces the content by a commitment to it, and returns the salt.
+func (content *Content) conceal(salt []byte) string {
+	var w canon.Writer
+	w.BeginObject("")
+	w.Raw("_redacted", []byte("true"))
+	w.String("commitment", commitment(salt, content.Value))
+	w.String("commitmentScheme", "hmac-sha256-v1")
+	w.String("mode", string(Confidential))
+	w.EndObject()
+	content.Value = w.Value()
+	if len(content.Quoted) > 0 {
+		content.Quoted = []string{""} // pointers would give away the content's names
+	}
+	return hex.EncodeToString(salt)
+}
+
+// CheckOpening returns a fault unless value and salt give the record's commitment for field, "input" or "output".
+func CheckOpening(record canon.Value, field, salt string, value canon.Value) *Finding {
+	fault := &Finding{Code: InputHashMismatch}
+	if field == "output" {
+		fault.Code = OutputHashMismatch
+	}
+	declared := record.Get("snapshot").Get(field).Get("commitment")
+	raw, err := hex.DecodeString(salt)
+	switch {
+	case !declared.HasText():
+		fault.Message = "a value was disclosed, but the record's " + field + " is not confidential"
+	case err != nil || len(raw) != sha256.Size || hex.EncodeToString(raw) != salt:
+		fault.Message = "the disclosed " + field + " cannot be checked without its salt, which the reply to sealing has under openings"
+	case declared.Text() != commitment(raw, value):
+		fault.Message = "the disclosed " + field + " is not the one that the record commits to"
+		fault.Expected, fault.Observed = Show(declared), commitment(raw, value)
+	default:
+		return nil
+	}
+	return fault
+}

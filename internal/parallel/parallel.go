@@ -1,0 +1,38 @@
+// Package parallel spreads independent pieces of work over the cores.
+package parallel
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Each calls do for every i below n, and returns when all calls have. A panic
+// in one is raised again in the caller, where a server can contain it.
+func Each(n int, do func(i int)) {
+	var (
+		next     atomic.Int64
+		panicked atomic.Pointer[any]
+		others   sync.WaitGroup
+	)
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			do(i)
+		}
+	}
+	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
+		others.Go(func() {
+			defer func() {
+				if r := recover(); r != nil {
+					panicked.Store(&r)
+				}
+			}()
+			work()
+		})
+	}
+	work()
+	others.Wait()
+	if r := panicked.Load(); r != nil {
+		panic(*r)
+	}
+}

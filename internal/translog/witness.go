@@ -1,0 +1,89 @@
+package translog
+
+import (
+	"crypto"
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"filippo.io/torchwood"
+	"github.com/sigstore/timestamp-authority/v2/pkg/verification"
+	"golang.org/x/mod/sumdb/note"
+)
+
+// A Witness is the public key of a C2SP witness.
+type Witness struct{ note.Verifier }
+
+// publicOnly lets torchwood, which derives verifiers only from signers, work from a public key.
+type publicOnly ed25519.PublicKey
+
+func (k publicOnly) Public() crypto.PublicKey { return ed25519.PublicKey(k) }
+
+func (publicOnly) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) {
+	return nil, errors.New("only the public key is known")
+}
+
+// ParseWitness reads a witness's verifier key, name+hash+key.
+func ParseWitness(vkey string) (Witness, error) {
+	name, rest, _ := strings.Cut(vkey, "+")
+	_, encoded, _ := strings.Cut(rest, "+")
+	if key, err := base64.StdEncoding.DecodeString(encoded); err == nil && len(key) == 1+ed25519.PublicKeySize {
+		if s, err := torchwood.NewCosignatureSigner(name, publicOnly(key[1:])); err == nil && s.Verifier().String() == vkey {
+			return Witness{s.Verifier()}, nil
+		}
+	}
+	return Witness{}, fmt.Errorf("%q is not a witness's cosignature key, which looks like name+1a2b3c4d+BASE64", vkey)
+}
+
+// A Cosignature is a witness's word that a checkpoint extends all that it saw before.
+type Cosignature struct {
+	Witness string
+	At      time.Time
+}
+
+// Cosignatures returns the valid cosignatures by the given witnesses.
+func (c Checkpoint) Cosignatures(witnesses []Witness) []Cosignature {
+	var found []Cosignature
+	for _, w := range witnesses {
+		signature, err := c.signature(w)
+		if err != nil {
+			continue
+		}
+		if at, err := torchwood.CosignatureTimestamp(signature); err == nil {
+			found = append(found, Cosignature{Witness: w.Name(), At: time.Unix(at, 0)})
+		}
+	}
+	return found
+}
+
+// CheckStamp returns the time at which an RFC 3161 authority under one of roots
+// saw the checkpoint. reply is the authority's DER TimeStampResp.
+func (c Checkpoint) CheckStamp(reply []byte, roots []*x509.Certificate) (time.Time, error) {
+	stamp, err := verification.VerifyTimestampResponse(reply, strings.NewReader(c.Body()), verification.VerifyOpts{Roots: roots})
+	if err != nil {
+		return time.Time{}, fmt.Errorf("check the time stamp: %w", err)
+	}
+	return stamp.Time, nil
+}
+
+// ParseRoots reads the PEM certificates of trusted time-stamp authorities.
+func ParseRoots(file []byte) ([]*x509.Certificate, error) {
+	var roots []*x509.Certificate
+	for block, rest := pem.Decode(file); block != nil; block, rest = pem.Decode(rest) {
+		root, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, fmt.Errorf("certificate %d: %w", len(roots)+1, err)
+		}
+		roots = append(roots, root)
+	}
+	if len(roots) == 0 {
+		return nil, errors.New("it holds no PEM certificate")
+	}
+	return roots, nil
+}
