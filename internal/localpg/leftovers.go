@@ -91,7 +91,8 @@ func (c *cluster) removePIDFiles(dir fs.FileInfo) error {
 		if err != nil {
 			return fmt.Errorf("list processes: %w", err)
 		}
-		if postgresProgram.MatchString(lines[pid]) && mayWorkIn(pid, dir) {
+		byHand := postgresProgram.MatchString(lines[pid]) && !strings.Contains(lines[pid], "--cluster_name=certd-")
+		if byHand && mayWorkIn(pid, dir) {
 			return fmt.Errorf("a PostgreSQL that certd did not start (process %d) is using %s: stop it, or if that process serves another directory, remove postmaster.pid", pid, c.dir)
 		}
 	}

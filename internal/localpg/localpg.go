@@ -47,7 +47,8 @@ type Server struct {
 }
 
 // URL returns the connection URL of the certd database. It stays the same when
-// PostgreSQL restarts, and is valid until Stop.
+// PostgreSQL restarts, and is valid until Stop. Another process should call
+// Attach for a URL of its own.
 func (s *Server) URL() string { return s.url }
 
 // Stop shuts PostgreSQL down if this Server started it, and frees the data

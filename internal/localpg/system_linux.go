@@ -20,7 +20,8 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGINT}
 }
 
-// shortAlias returns a short path to dir that this user's processes can follow.
+// shortAlias returns a short path to dir. Another process can follow it only if
+// it may inspect this one.
 func shortAlias(dir string) (alias string, release func() error, err error) {
 	f, err := os.Open(dir)
 	if err != nil {
