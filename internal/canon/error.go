@@ -64,14 +64,18 @@ func (p *parser) noteFlaw(kind ErrorKind, reason string) {
 
 // fail stops the parse at the current position. It always returns false.
 func (p *parser) fail(reason string) bool {
-	before := p.src[:p.pos]
-	p.err = &Error{
+	p.err = errorAfter(p.src[:p.pos], reason)
+	return false
+}
+
+// errorAfter places a syntax error at the end of the text that came before it.
+func errorAfter(before []byte, reason string) *Error {
+	return &Error{
 		Kind:   Syntax,
 		Reason: reason,
 		Line:   1 + bytes.Count(before, []byte("\n")),
 		Column: 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]),
 	}
-	return false
 }
 
 // expected fails with the likely cause of finding something else than want.

@@ -1,6 +1,7 @@
 package canon
 
 import (
+	"cmp"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -90,8 +91,7 @@ func compareNames(a, b []byte) int {
 		x, y := a[i], b[i]
 		// Bytes sort as code units do, except in escapes and from U+E000 up.
 		if x == '\\' || y == '\\' || (x != y && x >= 0xEE && y >= 0xEE) {
-			var bufA, bufB [32]uint16
-			return slices.Compare(appendUnits(bufA[:0], a[i:]), appendUnits(bufB[:0], b[i:]))
+			return compareDecoded(a[i:], b[i:])
 		}
 		if x != y {
 			return int(x) - int(y)
@@ -100,18 +100,38 @@ func compareNames(a, b []byte) int {
 	return len(a) - len(b)
 }
 
-func appendUnits(units []uint16, name []byte) []uint16 {
-	for len(name) > 0 {
-		r, size := utf8.DecodeRune(name)
-		if r == '\\' {
-			r, size = unescape(name)
+// compareDecoded stops at the first difference, so that a long name is not read anew for each of its neighbours.
+func compareDecoded(a, b []byte) int {
+	x, y := units{rest: a}, units{rest: b}
+	for {
+		if u, v := x.next(), y.next(); u != v || u < 0 {
+			return cmp.Compare(u, v)
 		}
-		if r > 0xFFFF {
-			units = utf16.AppendRune(units, r)
-		} else {
-			units = append(units, uint16(r))
-		}
-		name = name[size:]
 	}
-	return units
+}
+
+// units reads a canonical name as UTF-16.
+type units struct {
+	rest []byte
+	low  rune // the second half of a pair, if one is due
+}
+
+// next returns the next code unit, or -1 at the end.
+func (u *units) next() rune {
+	if low := u.low; low != 0 {
+		u.low = 0
+		return low
+	}
+	if len(u.rest) == 0 {
+		return -1
+	}
+	r, size := utf8.DecodeRune(u.rest)
+	if r == '\\' {
+		r, size = unescape(u.rest)
+	}
+	u.rest = u.rest[size:]
+	if r > 0xFFFF {
+		r, u.low = utf16.EncodeRune(r)
+	}
+	return r
 }

@@ -68,7 +68,7 @@ func Read(src []byte, maxDepth int) (Document, error) {
 		return Document{}, p.err
 	}
 	slices.Sort(p.quoted)
-	v := Value{raw: p.finish(), index: slices.Clone(p.index), members: root}
+	v := Value{raw: p.finish(), index: p.keepIndex(), members: root}
 	return Document{Value: v, Depth: p.deepest, Flaw: p.flaw, Quoted: p.quoted}, nil
 }
 
@@ -126,6 +126,14 @@ func (p *parser) release() {
 	}
 	*p = parser{scratch: scratch{p.out[:0], p.path[:0], p.open[:0], p.index[:0], p.orders[:0], p.moves[:0]}}
 	parsers.Put(p)
+}
+
+// keepIndex returns the index in memory that no later parse will reuse.
+func (p *parser) keepIndex() []entry {
+	if cap(p.out) > maxPooled {
+		return p.index
+	}
+	return slices.Clone(p.index)
 }
 
 func (p *parser) skipSpace() {

@@ -6,9 +6,6 @@ import (
 	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // unescaped maps the letter of each short escape to its character.
@@ -131,14 +128,26 @@ func AppendString(dst []byte, s string) []byte {
 			continue
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
-		if size == 1 && s[i] == 0xED && i+2 < len(s) && s[i+1]&0xE0 == 0xA0 && s[i+2]&0xC0 == 0x80 {
-			r, size = 0xD000|rune(s[i+1]&0x3F)<<6|rune(s[i+2]&0x3F), 3
+		if half := surrogate(s[i:]); half != 0 {
+			r, size = half, 3
+			// Two halves that have come together are one character to every reader.
+			if pair := utf16.DecodeRune(half, surrogate(s[i+3:])); pair != utf8.RuneError {
+				r, size = pair, 6
+			}
 		}
 		dst = appendRune(append(dst, s[from:i]...), r)
 		i += size
 		from = i
 	}
 	return append(append(dst, s[from:]...), '"')
+}
+
+// surrogate decodes the three bytes that Value.Text gives a lone surrogate, or returns 0.
+func surrogate(s string) rune {
+	if len(s) < 3 || s[0] != 0xED || s[1]&0xE0 != 0xA0 || s[2]&0xC0 != 0x80 {
+		return 0
+	}
+	return 0xD000 | rune(s[1]&0x3F)<<6 | rune(s[2]&0x3F)
 }
 
 // appendText decodes the inside of a canonical string. A lone surrogate gets
@@ -190,10 +199,4 @@ func firstInvalid(s []byte) int {
 		}
 		i += size
 	}
-}
-
-// Decode returns a file's bytes as UTF-8, going by its byte-order mark if it has one.
-func Decode(file []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
-	return text, err
 }

@@ -3,7 +3,6 @@ package canon
 import (
 	"bytes"
 	"iter"
-	"slices"
 	"strconv"
 )
 
@@ -80,12 +79,14 @@ func (v Value) Text() string { return decodeText(v.inside()) }
 func (v Value) HasText() bool { return len(v.inside()) > 0 }
 
 // Is reports whether v is the string s, which must need no escapes.
-func (v Value) Is(s string) bool { return len(v.raw) == len(s)+2 && string(v.inside()) == s }
+func (v Value) Is(s string) bool {
+	return len(v.raw) == len(s)+2 && v.raw[0] == '"' && string(v.inside()) == s
+}
 
 // HasPrefix reports whether v is a string that starts with s, which must need no escapes.
 func (v Value) HasPrefix(s string) bool {
 	text := v.inside()
-	return len(text) >= len(s) && string(text[:len(s)]) == s
+	return text != nil && len(text) >= len(s) && string(text[:len(s)]) == s
 }
 
 // Equal reports whether v and w are the same JSON, or both absent.
@@ -164,7 +165,7 @@ func leading(canonical []byte) Value {
 	p := newParser(canonical, trustedDepth)
 	defer p.release()
 	members, _ := p.value(true)
-	return Value{raw: canonical[:p.pos:p.pos], index: slices.Clone(p.index), members: members}
+	return Value{raw: canonical[:p.pos:p.pos], index: p.keepIndex(), members: members}
 }
 
 // Texts returns the content of each item of an array.

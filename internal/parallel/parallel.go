@@ -16,19 +16,17 @@ func Each(n int, do func(i int)) {
 		others   sync.WaitGroup
 	)
 	work := func() {
+		defer func() {
+			if r := recover(); r != nil {
+				panicked.Store(&r)
+			}
+		}()
 		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
 			do(i)
 		}
 	}
 	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
-		others.Go(func() {
-			defer func() {
-				if r := recover(); r != nil {
-					panicked.Store(&r)
-				}
-			}()
-			work()
-		})
+		others.Go(work)
 	}
 	work()
 	others.Wait()
