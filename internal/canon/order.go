@@ -48,6 +48,7 @@ func (p *parser) sort(start int32, members []member) {
 		}
 		return order
 	})
+	p.moves = slices.Grow(p.moves, len(members))
 	for _, m := range members {
 		p.moves = append(p.moves, m.span)
 	}

@@ -294,6 +294,7 @@ func (p *parser) member(level int, indexed bool) bool {
 // addToIndex records sorted members by their offsets in the finished object.
 func (p *parser) addToIndex(members []member) run {
 	r := run{first: int32(len(p.index)), count: int32(len(members))}
+	p.index = slices.Grow(p.index, len(members))
 	at := int32(1)
 	for _, m := range members {
 		shift := at - m.start
