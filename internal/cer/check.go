@@ -128,7 +128,7 @@ func (r *Report) checkParameters(parameters canon.Value, hashOnly bool) {
 func (r *Report) checkContent(name string, content, declared, protocol canon.Value, code Code) {
 	switch {
 	case !content.Exists():
-	case protocol.Is(Protocol131) && content.Get("_redacted").True():
+	case concealed(content, protocol):
 		r.Mode = Confidential
 	default:
 		if sum := ContentHash(content); !sum.Matches(declared) {

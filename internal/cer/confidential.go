@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	"certd/internal/canon"
 )
@@ -20,8 +21,17 @@ func commitment(salt []byte, value canon.Value) string {
 	return "hmac-sha256:" + hex.EncodeToString(mac.Sum(nil))
 }
 
+func concealed(content, protocol canon.Value) bool {
+	return protocol.Is(Protocol131) && content.Get("_redacted").True()
+}
+
 // conceal replaces the content by a commitment to it, and returns the salt.
-func (content *Content) conceal(salt []byte) string {
+// Content that was given only as a hash keeps that hash, and has no salt.
+func (content *Content) conceal(salter Salter, executionID, field string) string {
+	if !content.Exists() {
+		return ""
+	}
+	salt := salter(executionID, field, content.Bytes())
 	var w canon.Writer
 	w.BeginObject("")
 	w.Raw("_redacted", []byte("true"))
@@ -42,10 +52,15 @@ func CheckOpening(record canon.Value, field, salt string, value canon.Value) *Fi
 	if field == "output" {
 		fault.Code = OutputHashMismatch
 	}
-	declared := record.Get("snapshot").Get(field).Get("commitment")
+	snapshot := record.Get("snapshot")
+	declared := snapshot.Get(field).Get("commitment")
+	// A null was sealed as text, and the record says so.
+	if value.Kind() == canon.Null && slices.Contains(snapshot.Get("capture").Get("stringified").Texts(), "/snapshot/"+field) {
+		value = canon.Text("null")
+	}
 	raw, err := hex.DecodeString(salt)
 	switch {
-	case !declared.HasText():
+	case !declared.HasText() || !concealed(snapshot.Get(field), snapshot.Get("protocolVersion")):
 		fault.Message = "a value was disclosed, but the record's " + field + " is not confidential"
 	case err != nil || len(raw) != sha256.Size || hex.EncodeToString(raw) != salt:
 		fault.Message = "the disclosed " + field + " cannot be checked without its salt, which the reply to sealing has under openings"

@@ -2,8 +2,10 @@ package cer
 
 import (
 	"slices"
+	"strings"
 
 	"certd/internal/canon"
+	"certd/internal/refusal"
 )
 
 // standardParameters are those that every record has. The nullable ones
@@ -20,14 +22,33 @@ type parameter struct {
 
 var zero, null = []byte("0"), []byte("null")
 
+// digitsSuffix names the member that keeps the digits of an oversized standard parameter.
+const digitsSuffix = "Digits"
+
+// CheckParameters refuses parameters that Seal could only fit to the schema by
+// dropping one. The refusal points from the body that holds them.
+func CheckParameters(given Data) error {
+	for _, p := range standardParameters {
+		switch kind := given.Get(p.name).Kind(); {
+		case kind == canon.Number, kind == canon.Null, kind == canon.Absent:
+		case !slices.Contains(given.Quoted, "/"+p.name):
+			return refusal.Invalid.New("%s must be a number, but it is %s", p.name, kind).At("/parameters/" + p.name)
+		case given.Get(p.name + digitsSuffix).Exists():
+			return refusal.Invalid.New("%s is too large for a double, and its digits need this name; rename this parameter", p.name).
+				At("/parameters/" + p.name + digitsSuffix)
+		}
+	}
+	return nil
+}
+
 // sealParameters appends the given parameters and the missing standard ones, in canonical order.
 func sealParameters(all []parameter, given Data, listDefaults bool, c *capture) []parameter {
 	const at = "/snapshot/parameters"
 	for _, pointer := range given.Quoted {
-		if pointer == "/seed" {
+		if name := strings.TrimPrefix(pointer, "/"); isStandard(canon.Name(name)) {
 			// The schema wants a number, so the digits move next door.
-			all = append(all, parameter{canon.Name("seedDigits"), given.Get("seed").Bytes()})
-			pointer = "/seedDigits"
+			all = append(all, parameter{canon.Name(name + digitsSuffix), given.Get(name).Bytes()})
+			pointer += digitsSuffix
 		}
 		c.stringified = append(c.stringified, at+pointer)
 	}

@@ -80,7 +80,10 @@ func (d Draft) Repeating(first canon.Value) Draft {
 
 // Seal writes the draft as a canonical record and hashes it.
 func Seal(d Draft) (Record, error) {
-	c := capture{defaulted: slices.Clip(d.Defaulted)}
+	if err := CheckParameters(d.Parameters); err != nil {
+		return Record{}, err
+	}
+	c := capture{defaulted: slices.Clone(d.Defaulted)}
 	d.fillDefaults(&c)
 	var openings *Openings
 	if d.ProtocolVersion == Protocol131 {
@@ -88,8 +91,8 @@ func Seal(d Draft) (Record, error) {
 			return Record{}, ErrLoneSurrogate
 		}
 		openings = &Openings{
-			Input:  d.Input.conceal(d.Salt(d.ExecutionID, "input", d.Input.Bytes())),
-			Output: d.Output.conceal(d.Salt(d.ExecutionID, "output", d.Output.Bytes())),
+			Input:  d.Input.conceal(d.Salt, d.ExecutionID, "input"),
+			Output: d.Output.conceal(d.Salt, d.ExecutionID, "output"),
 		}
 	}
 	d.Input.hash("/snapshot/input", &c)
@@ -221,7 +224,7 @@ func (c *capture) write(w *canon.Writer) {
 	slices.Sort(c.defaulted)
 	slices.Sort(c.stringified)
 	w.BeginObject("capture")
-	w.Strings("defaulted", c.defaulted)
+	w.Strings("defaulted", slices.Compact(c.defaulted))
 	w.Strings("stringified", c.stringified)
 	w.EndObject()
 }

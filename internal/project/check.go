@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -151,7 +152,7 @@ func (r *Report) checkChain(projectID canon.Value) {
 	for i := range r.Steps {
 		order[i] = &r.Steps[i]
 	}
-	slices.SortStableFunc(order, func(a, b *Step) int { return int(a.sequence() - b.sequence()) })
+	slices.SortStableFunc(order, func(a, b *Step) int { return cmp.Compare(a.sequence(), b.sequence()) })
 	earlier := make(map[string]bool, len(order))
 	for _, step := range order {
 		snapshot := step.Record.Get("snapshot")
