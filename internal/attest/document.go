@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"certd/internal/canon"
@@ -111,9 +112,8 @@ func (s KeySet) Add(file []byte) error {
 		return errors.New("it is not a key document, which has nodeId and keys; a node serves its own at /.well-known/nexart-node.json")
 	}
 	node := s[id]
-	if node.Keys == nil {
-		node.Keys = map[string]Key{}
-	}
+	node.Keys = map[string]Key{} // a copy, so that a refused document adds nothing
+	maps.Copy(node.Keys, s[id].Keys)
 	if v := doc.Get("logKey"); v.Exists() {
 		logKey := ed25519.PublicKey(decode(v.Text(), ed25519.PublicKeySize))
 		if logKey == nil {
@@ -142,13 +142,18 @@ func (n Node) add(v canon.Value) error {
 	if kid == "" || key.public == nil {
 		return errors.New("a key needs a kid, and a publicKey of 32 bytes in unpadded base64url")
 	}
-	if at := v.Get("revokedAt").Text(); at != "" {
+	// A revocation that cannot be read must not leave the key trusted.
+	if kind := v.Get("revoked").Kind(); kind != canon.Bool && kind != canon.Null && kind != canon.Absent {
+		return errors.New("revoked must be true or false")
+	}
+	key.Revoked = v.Get("revoked").True() || v.Get("status").Is("revoked")
+	if at := v.Get("revokedAt"); at.Exists() && at.Kind() != canon.Null && !at.Is("") {
 		var err error
-		if key.RevokedAt, err = time.Parse(time.RFC3339, at); err != nil {
+		if key.RevokedAt, err = time.Parse(time.RFC3339, at.Text()); err != nil {
 			return errors.New("revokedAt must be an RFC 3339 time")
 		}
+		key.Revoked = true
 	}
-	key.Revoked = v.Get("revoked").True() || v.Get("status").Is("revoked") || !key.RevokedAt.IsZero()
 
 	old, known := n.Keys[kid]
 	switch {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -94,6 +95,14 @@ func (k *Keyring) load() error {
 		return errors.New("a secret is missing from the keyring")
 	}
 	k.log = k.file.LogSeed.key()
+	for i, key := range k.file.Keys {
+		if first, _ := k.find(key.KID); first != &k.file.Keys[i] {
+			return fmt.Errorf("the keyring has key %q twice", key.KID)
+		}
+	}
+	if err := (KeySet{}).Add(k.Document()); err != nil {
+		return err
+	}
 	return k.Activate(k.file.ActiveKID)
 }
 
@@ -114,7 +123,13 @@ func (k *Keyring) LogKey() ed25519.PrivateKey { return k.log }
 
 // Add makes a receipt key, which is published at once and signs once activated.
 func (k *Keyring) Add(now time.Time) (kid string) {
-	kid = fmt.Sprintf("k%d", len(k.file.Keys)+1)
+	// Counting on from the highest id never reuses that of a key which was cut from the file.
+	highest := len(k.file.Keys)
+	for _, key := range k.file.Keys {
+		n, _ := strconv.Atoi(strings.TrimPrefix(key.KID, "k"))
+		highest = max(highest, n)
+	}
+	kid = "k" + strconv.Itoa(highest+1)
 	k.file.Keys = append(k.file.Keys, receiptKey{KID: kid, Seed: newSecret(), CreatedAt: cer.FormatTime(now)})
 	return kid
 }

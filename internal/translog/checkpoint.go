@@ -109,7 +109,7 @@ func ReadCheckpoint(signed []byte) (Checkpoint, error) {
 func (c Checkpoint) Check(key ed25519.PublicKey) error {
 	v, err := c.Origin.verifier(key)
 	if err != nil {
-		return fmt.Errorf("no log key is trusted for node %q", c.Origin.NodeID)
+		return fmt.Errorf("no log key is trusted for node %.160q", c.Origin.NodeID)
 	}
 	_, err = c.signature(v)
 	return err
@@ -123,7 +123,7 @@ func (c Checkpoint) signature(v note.Verifier) (note.Signature, error) {
 			return n.Sigs[0], nil
 		}
 	}
-	return note.Signature{}, fmt.Errorf("the checkpoint has no valid signature by %s", v.Name())
+	return note.Signature{}, fmt.Errorf("the checkpoint has no valid signature by %.320q", v.Name())
 }
 
 // OpenCheckpoint reads a checkpoint and checks that it is this tenant's, signed by key.
@@ -133,7 +133,7 @@ func OpenCheckpoint(signed []byte, nodeID, tenant string, key ed25519.PublicKey)
 		return Checkpoint{}, err
 	}
 	if c.Origin.NodeID != nodeID || c.Origin.Tenant != tenant {
-		return Checkpoint{}, fmt.Errorf("the checkpoint is of the log %s, not of %s", c.Origin, Origin{NodeID: nodeID, Tenant: tenant})
+		return Checkpoint{}, fmt.Errorf("the checkpoint is of the log %.320q, not of %.320q", c.Origin, Origin{NodeID: nodeID, Tenant: tenant})
 	}
 	return c, c.Check(key)
 }

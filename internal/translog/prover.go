@@ -62,6 +62,9 @@ func (p *Prover) ProveGrowth(old tlog.Tree) (tlog.TreeProof, error) {
 
 // RootAt returns the stored root of the first size entries, checked against the checkpoint.
 func (p *Prover) RootAt(size int64) (tlog.Tree, error) {
+	if size < 0 || size > p.checkpoint.N {
+		return tlog.Tree{}, fmt.Errorf("a log of %d entries has no root at %d", p.checkpoint.N, size)
+	}
 	root, err := tlog.TreeHash(size, tlog.HashReaderFunc(p.hashes))
 	if err != nil {
 		return tlog.Tree{}, err
@@ -111,7 +114,7 @@ func (p *Prover) load(tiles []tlog.Tile) error {
 		return err
 	}
 	for i, t := range tiles {
-		if len(data[i]) != t.W*tlog.HashSize {
+		if i >= len(data) || len(data[i]) != t.W*tlog.HashSize {
 			return ErrDamaged
 		}
 		tree := &subtree{splitHashes(data[i])}

@@ -3,9 +3,7 @@ package translog
 import (
 	"crypto"
 	"crypto/ed25519"
-	"crypto/x509"
 	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +11,6 @@ import (
 	"time"
 
 	"filippo.io/torchwood"
-	"github.com/sigstore/timestamp-authority/v2/pkg/verification"
 	"golang.org/x/mod/sumdb/note"
 )
 
@@ -60,30 +57,4 @@ func (c Checkpoint) Cosignatures(witnesses []Witness) []Cosignature {
 		}
 	}
 	return found
-}
-
-// CheckStamp returns the time at which an RFC 3161 authority under one of roots
-// saw the checkpoint. reply is the authority's DER TimeStampResp.
-func (c Checkpoint) CheckStamp(reply []byte, roots []*x509.Certificate) (time.Time, error) {
-	stamp, err := verification.VerifyTimestampResponse(reply, strings.NewReader(c.Body()), verification.VerifyOpts{Roots: roots})
-	if err != nil {
-		return time.Time{}, fmt.Errorf("check the time stamp: %w", err)
-	}
-	return stamp.Time, nil
-}
-
-// ParseRoots reads the PEM certificates of trusted time-stamp authorities.
-func ParseRoots(file []byte) ([]*x509.Certificate, error) {
-	var roots []*x509.Certificate
-	for block, rest := pem.Decode(file); block != nil; block, rest = pem.Decode(rest) {
-		root, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			return nil, fmt.Errorf("certificate %d: %w", len(roots)+1, err)
-		}
-		roots = append(roots, root)
-	}
-	if len(roots) == 0 {
-		return nil, errors.New("it holds no PEM certificate")
-	}
-	return roots, nil
 }
