@@ -9,6 +9,10 @@ import (
 	"certd/internal/project"
 )
 
+// maxStepFindings is how many faults inside steps are all told. After that each
+// step tells only its first, so that a small file cannot make a huge verdict.
+const maxStepFindings = 1000
+
 func (c *check) checkProject() {
 	declared := project.DeclaredHash(c.artifact)
 	if declared.HasText() {
@@ -45,6 +49,10 @@ func (c *check) checkProject() {
 	envelope.OK, envelope.Code, envelope.Errors = len(c.integrity) == 0, codeOf(c.integrity), messagesOf(c.integrity)
 	c.verdict.Steps, c.verdict.Envelope = steps, envelope
 	c.checkRepeated("projectHash", declared, project.ProjectHashMismatch)
+	if c.Input.Exists() || c.Output.Exists() {
+		c.integrity = append(c.integrity, cer.Finding{Code: cer.SchemaError, Pointer: c.at,
+			Message: "a value was disclosed, but this is a project; verify the package of the confidential record itself"})
+	}
 }
 
 // within begins the check of a record that lies inside the file.
@@ -55,7 +63,7 @@ func (c *check) within(record canon.Value) check {
 }
 
 func (c *check) checkStep(step project.Step, erasedAt map[string]string) StepVerdict {
-	v := StepVerdict{StepID: step.ID, StepLabel: step.Entry.Get("stepLabel").Text(), OK: !step.Broken, Erased: step.Erased}
+	v := StepVerdict{StepID: printable(step.ID), StepLabel: printable(step.Entry.Get("stepLabel").Text()), OK: !step.Broken, Erased: step.Erased}
 	v.Sequence, _ = step.Entry.Get("sequence").Int()
 	if step.Erased {
 		v.ErasedAt = erasedAt[step.Entry.Get("certificateHash").Text()]
@@ -71,13 +79,22 @@ func (c *check) checkStep(step project.Step, erasedAt map[string]string) StepVer
 
 // adoptStep carries what was found in a step's record over to the project.
 func (c *check) adoptStep(findings cer.Findings, step project.Step, detailed *Verdict) cer.Findings {
+	if len(findings) >= maxStepFindings && !detailed.OK {
+		detailed.Findings, detailed.Errors = slices.Clone(detailed.Findings[:1]), slices.Clone(detailed.Errors[:1])
+	}
+	at := step.Pointer()
 	for _, f := range detailed.Findings {
-		f.Pointer, f.Message = step.Pointer()+f.Pointer, step.Name()+": "+f.Message
+		f.Pointer, f.Message = at+f.Pointer, step.Name()+": "+f.Message
 		findings = append(findings, f)
 	}
-	for _, pointer := range detailed.Unprotected {
-		c.verdict.Unprotected = append(c.verdict.Unprotected, c.at+step.Pointer()+pointer)
+	unprotected := detailed.Unprotected
+	if len(unprotected) > 1 && len(unprotected)*len(at) > len(step.Record.Bytes()) {
+		unprotected = []string{""} // naming each would outweigh the record
 	}
+	for _, pointer := range unprotected {
+		c.verdict.Unprotected = append(c.verdict.Unprotected, c.at+at+pointer)
+	}
+	c.verdict.Checks.adoptFailures(detailed.Checks)
 	if mode := detailed.ContentMode; mode != "" && mode != cer.Full && c.verdict.ContentMode != cer.Confidential {
 		c.verdict.ContentMode = mode
 	}

@@ -111,9 +111,14 @@ func (c *check) checkReceipt(r receipt, hashName string, declared canon.Value) {
 			Message: "the receipt is for another artifact", Expected: cer.Show(named), Observed: cer.Show(declared)})
 	}
 	if hasEnvelope {
-		checks.VerificationEnvelope.note(c.checkEnvelope(r, signer, seenAt))
+		c.checkEnvelope(r, signer, seenAt)
 	}
-	if len(c.attestation) > before || c.verdict.Signer != nil {
+	passed := len(c.attestation) == before
+	if !passed && hasProof {
+		// The place of a forged or foreign receipt in the log says nothing about this artifact.
+		c.verdict.Log, c.verdict.TimestampedAt = nil, ""
+	}
+	if !passed || c.verdict.Signer != nil {
 		return
 	}
 	c.verdict.Signer, c.vouched = &signer, true
@@ -141,12 +146,14 @@ func (c *check) key(nodeID, kid, pointer string, seenAt time.Time) (attest.Key, 
 }
 
 // checkEnvelope checks NexArt's second signature, in today's form and in the older one.
-func (c *check) checkEnvelope(r receipt, signer attest.Signer, seenAt time.Time) bool {
+func (c *check) checkEnvelope(r receipt, signer attest.Signer, seenAt time.Time) {
+	outcome := &c.verdict.Checks.VerificationEnvelope
 	at := r.holderAt + "/verificationEnvelope"
 	envelope, signature := r.holder.Get("verificationEnvelope"), r.holder.Get("verificationEnvelopeSignature").Text()
 	if envelope.Kind() != canon.Object || signature == "" {
 		c.fault(AttestationMissing, at, "the verification envelope or its signature is missing")
-		return false
+		outcome.note(false)
+		return
 	}
 	attestation, kid := envelope.Get("attestation"), signer.KeyID
 	if named := attestation.Get("kid"); named.HasText() {
@@ -154,22 +161,29 @@ func (c *check) checkEnvelope(r receipt, signer attest.Signer, seenAt time.Time)
 	}
 	key, ok := c.key(signer.NodeID, kid, at, seenAt)
 	if !ok {
-		return false
+		outcome.note(false)
+		return
+	}
+	if key.Revoked {
+		// The log holds only the receipt, so whoever took the key could have made the envelope since.
+		return
 	}
 	if key.Verify(attest.EnvelopePayload(attestation, c.artifact), signature) {
 		for _, name := range attest.EnvelopeMembers {
 			c.cover(at + "/attestation/" + name)
 		}
 		c.cover(at + "Signature")
-		return true
+		outcome.note(true)
+		return
 	}
 	var old canon.Writer
 	old.Object("", canon.Field{Name: "attestation", JSON: attestation.Bytes()}, canon.Field{Name: "bundle", JSON: c.artifact.Bytes()},
 		canon.Field{Name: "envelopeType", JSON: envelope.Get("envelopeType").Bytes()})
 	if key.Verify(old.Bytes(), signature) {
 		c.cover(at+"/attestation", at+"/envelopeType", at+"Signature", c.at)
-		return true
+		outcome.note(true)
+		return
 	}
 	c.fault(InvalidSignature, at+"Signature", "the signature is not that of the trusted key over this envelope and record")
-	return false
+	outcome.note(false)
 }

@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"slices"
+
 	"certd/internal/canon"
 	"certd/internal/cer"
 )
@@ -26,7 +28,7 @@ func (c *check) checkRecord() {
 
 func (c *check) checkContextInfo() {
 	given := c.root.Get("contextInfo")
-	if !given.Exists() {
+	if !present(given) {
 		return
 	}
 	c.cover("/contextInfo")
@@ -36,23 +38,22 @@ func (c *check) checkContextInfo() {
 	}
 }
 
-// checkOpening holds a disclosed value, given to the verifier or placed beside
-// its salt in the package, against the record's commitment.
-func (c *check) checkOpening(field string, value canon.Value) {
+// checkOpening holds each disclosed value, the one given to the verifier and
+// the one beside its salt in the package, against the record's commitment.
+func (c *check) checkOpening(field string, given canon.Value) {
 	opening := c.root.Get("openings").Get(field)
-	if !value.Exists() && !opening.Get("value").Exists() {
+	values := slices.DeleteFunc([]canon.Value{given, opening.Get("value")}, func(v canon.Value) bool { return !v.Exists() })
+	if len(values) == 0 {
 		return
 	}
 	at := "/openings/" + field
-	c.cover(at + "/salt")
-	if !value.Exists() {
-		value = opening.Get("value")
-		c.cover(at + "/value")
-	}
-	if fault := cer.CheckOpening(c.artifact, field, opening.Get("salt").Text(), value); fault != nil {
-		fault.Pointer = at
-		c.integrity = append(c.integrity, *fault)
-		return
+	c.cover(at+"/salt", at+"/value")
+	for _, value := range values {
+		if fault := cer.CheckOpening(c.artifact, field, opening.Get("salt").Text(), value); fault != nil {
+			fault.Pointer = at
+			c.integrity = append(c.integrity, *fault)
+			return
+		}
 	}
 	c.verdict.Disclosed = append(c.verdict.Disclosed, field)
 }

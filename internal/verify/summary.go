@@ -46,7 +46,21 @@ func (c *check) summary() string {
 			s.WriteString(", as witnessed by " + strings.Join(v.Log.Witnesses, " and "))
 		}
 	}
-	return s.String() + "."
+	if n := c.unprotectedInside(); n > 0 {
+		s.WriteString("; that leaves out " + count(n, "unprotected part") + " of it")
+	}
+	return printable(s.String()) + "."
+}
+
+// unprotectedInside counts the unprotected pointers that reach into the artifact.
+func (c *check) unprotectedInside() int {
+	n := 0
+	for _, pointer := range c.verdict.Unprotected {
+		if pointer == "" || pointer == c.at || strings.HasPrefix(pointer, c.at+"/") {
+			n++
+		}
+	}
+	return n
 }
 
 func count(n int, noun string) string {

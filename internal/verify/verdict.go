@@ -81,6 +81,19 @@ type Checks struct {
 	LogInclusion         Outcome `json:"logInclusion"`
 }
 
+// adoptFailures fails each check that the receipt of a step failed. One that it passed says nothing about the project.
+func (c *Checks) adoptFailures(step Checks) {
+	if step.NodeSignature == Fail {
+		c.NodeSignature = Fail
+	}
+	if step.ReceiptConsistency == Fail {
+		c.ReceiptConsistency = Fail
+	}
+	if step.VerificationEnvelope == Fail {
+		c.VerificationEnvelope = Fail
+	}
+}
+
 // A Verdict says exactly what holds of a file.
 type Verdict struct {
 	OK          bool            `json:"ok"`

@@ -3,9 +3,11 @@
 package verify
 
 import (
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"certd/internal/attest"
@@ -88,6 +90,7 @@ func (f file) wrapping() int {
 // Read parses a file of UTF-8 within the verifier's limits. An error means
 // that it is unreadable, which says nothing about tampering.
 func (v Verifier) Read(data []byte) (canon.Document, error) {
+	v.MaxDepth = cmp.Or(v.MaxDepth, DefaultMaxDepth)
 	doc, err := canon.Read(data, v.MaxDepth+mostWrapping)
 	if err != nil {
 		return doc, err
@@ -228,6 +231,12 @@ func (c *check) finish() *Verdict {
 	}
 	slices.SortStableFunc(c.attestation, func(a, b cer.Finding) int { return rank(a) - rank(b) })
 	v.Findings = slices.Concat(c.integrity, c.attestation)
+	for i := range v.Findings {
+		v.Findings[i].Pointer = printable(v.Findings[i].Pointer)
+	}
+	for i, pointer := range v.Unprotected {
+		v.Unprotected[i] = printable(pointer)
+	}
 	v.OK, v.Status, v.Code, v.Errors = true, "VERIFIED", codeOf(v.Findings), messagesOf(v.Findings)
 	for _, f := range v.Findings {
 		v.OK, v.Status, v.Assurance = false, "FAILED", None
@@ -237,8 +246,11 @@ func (c *check) finish() *Verdict {
 	}
 	// A receipt says nothing about content that is not what it was issued for.
 	if len(c.integrity) > 0 {
-		v.Signer, v.Log, v.TimestampedAt = nil, nil, ""
+		v.Signer, v.Log, v.TimestampedAt, v.Disclosed = nil, nil, "", nil
 	}
 	v.Summary = c.summary()
 	return v
 }
+
+// printable replaces the lone surrogates of a name from the file, which no JSON encoder would write.
+func printable(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
