@@ -19,7 +19,8 @@ const (
 	Tool      Kind = "tool"
 	Decision  Kind = "decision"
 	Step      Kind = "step"
-	Event     Kind = "event" // recorded by certd of its own accord
+	Action    Kind = "action" // a stage of a governed action
+	Event     Kind = "event"  // recorded by certd of its own accord
 )
 
 // Data is a caller's JSON. Quoted points, from the value itself, at what was turned into a string.

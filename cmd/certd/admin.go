@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"certd/internal/auth"
+	"certd/internal/notary"
+	"certd/internal/store"
+)
+
+type migrateCommand struct {
+	databaseFlags `embed:""`
+}
+
+func (c migrateCommand) Run(ctx context.Context) error {
+	url, err := secretFrom(c.DatabaseURL, c.DatabaseURLFile)
+	switch {
+	case err != nil:
+	case url != "":
+		err = store.Migrate(ctx, url)
+	default:
+		err = c.withNotary(ctx, func(*notary.Notary) error { return nil }) // opening migrates
+	}
+	if err == nil {
+		fmt.Fprintln(os.Stderr, "The schema is up to date.")
+	}
+	return err
+}
+
+type tenantCommand struct {
+	Create   tenantCreateCommand `cmd:"" help:"Make a tenant, and print its first admin key."`
+	AdminKey adminKeyCommand     `cmd:"" help:"Make and print another admin key, when the last one is lost. This is logged."`
+}
+
+// tenantArgs name a tenant in a database.
+type tenantArgs struct {
+	databaseFlags `embed:""`
+	Name          string `arg:"" help:"The tenant's name."`
+}
+
+type tenantCreateCommand struct {
+	tenantArgs `embed:""`
+}
+
+func (c tenantCreateCommand) Run(ctx context.Context) error {
+	if err := auth.CheckTenantName(c.Name); err != nil {
+		return unusable(err)
+	}
+	return c.withNotary(ctx, func(n *notary.Notary) error {
+		secret := auth.NewSecret()
+		err := n.CreateTenant(ctx, c.Name, secret)
+		if errors.Is(err, store.ErrConflict) {
+			return fmt.Errorf("tenant %s exists; `certd tenant admin-key %[1]s` makes another key for it", c.Name)
+		} else if err == nil {
+			_, err = fmt.Println(secret)
+		}
+		return err
+	})
+}
+
+type adminKeyCommand struct {
+	tenantArgs `embed:""`
+}
+
+func (c adminKeyCommand) Run(ctx context.Context) error {
+	return c.withNotary(ctx, func(n *notary.Notary) error {
+		secret, err := n.RecoverAdmin(ctx, c.Name)
+		if err == nil {
+			_, err = fmt.Println(secret)
+		}
+		return err
+	})
+}
+
+type logCommand struct {
+	Restart logRestartCommand `cmd:"" help:"After a restore from backup, go on with the log under a new origin."`
+}
+
+type logRestartCommand struct {
+	tenantArgs `embed:""`
+}
+
+func (c logRestartCommand) Run(ctx context.Context) error {
+	return c.withNotary(ctx, func(n *notary.Notary) error {
+		checkpoint, err := n.RestartLog(ctx, c.Name)
+		if err == nil {
+			_, err = fmt.Printf("The log goes on as %s. Entry %d records the break.\nGive the new origin to your witnesses, and tell your auditors.\n",
+				checkpoint.Origin, checkpoint.N-1)
+		}
+		return err
+	})
+}

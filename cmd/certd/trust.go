@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"certd/internal/attest"
+	"certd/internal/canon"
+	"certd/internal/translog"
+	"certd/internal/verify"
+)
+
+// readText returns a file as UTF-8.
+func readText(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return canon.Decode(data)
+}
+
+// splitWitness parts a witness's verifier key from the URL that may follow it after an @.
+func splitWitness(flag string) (vkey, url string) {
+	if i := strings.Index(flag, "@http"); i >= 0 {
+		return flag[:i], flag[i+1:]
+	}
+	return flag, ""
+}
+
+// loadTrust reads key documents, witnesses' keys and the roots of time-stamp authorities.
+func loadTrust(keyDocuments, witnesses, tsaRoots []string) (verify.Trust, error) {
+	trust := verify.Trust{Keys: attest.KeySet{}}
+	for _, path := range keyDocuments {
+		data, err := os.ReadFile(path)
+		if err == nil {
+			err = trust.Keys.Add(data)
+		}
+		if err != nil {
+			return trust, fmt.Errorf("read the key document %s: %w", path, err)
+		}
+	}
+	for _, flag := range witnesses {
+		vkey, _ := splitWitness(flag)
+		witness, err := translog.ParseWitness(vkey)
+		if err != nil {
+			return trust, fmt.Errorf("--witness: %w", err)
+		}
+		trust.Witnesses = append(trust.Witnesses, witness)
+	}
+	for _, path := range tsaRoots {
+		data, err := readText(path)
+		if err != nil {
+			return trust, fmt.Errorf("--tsa-root: %w", err)
+		}
+		roots, err := translog.ParseRoots(data)
+		if err != nil {
+			return trust, fmt.Errorf("--tsa-root %s: %w", path, err)
+		}
+		trust.TSARoots = append(trust.TSARoots, roots...)
+	}
+	return trust, nil
+}

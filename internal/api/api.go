@@ -1,0 +1,181 @@
+// Package api is certd's own HTTP API. Each handler decodes, calls the notary and replies.
+package api
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"certd"
+	"certd/internal/canon"
+	"certd/internal/intake"
+	"certd/internal/notary"
+	"certd/internal/refusal"
+	"certd/internal/web"
+)
+
+type api struct {
+	*notary.Notary
+	keyDocument []byte
+	ready       func(context.Context) error
+}
+
+// Mount adds the routes to r, which must be under gate.Observe. ready reports whether the process should get traffic.
+func Mount(r chi.Router, gate *web.Gate, n *notary.Notary, ready func(context.Context) error) {
+	a := &api{Notary: n, keyDocument: n.KeyDocument(), ready: ready}
+	route := func(pattern string, h web.Handler) {
+		method, path, _ := strings.Cut(pattern, " ")
+		r.Method(method, path, gate.Serve(h, web.WriteProblem))
+	}
+	keyed := func(pattern string, h web.Handler) { route(pattern, gate.Keyed(h)) }
+
+	route("GET /healthz", plain(a.healthz))
+	route("GET /readyz", plain(a.readyz))
+	route("GET /openapi.yaml", gate.Keyless(plain(a.openAPI)))
+	route("GET /.well-known/nexart-node.json", gate.Keyless(plain(a.nodeKeys)))
+	route("POST /verify", gate.Keyless(a.verify))
+
+	keyed("POST /v1/cers", plain(a.seal))
+	keyed("POST /v1/cers/batch", plain(a.sealBatch))
+	keyed("GET /v1/cers", a.listRecords)
+	keyed("GET /v1/cers/{hash}", a.getRecord)
+	keyed("GET /v1/stats", a.stats)
+
+	keyed("POST /v1/workflows", plain(a.startWorkflow))
+	keyed("GET /v1/workflows", a.listWorkflows)
+	keyed("GET /v1/workflows/{id}", plain(a.getWorkflow))
+	keyed("POST /v1/workflows/{id}/steps", plain(a.appendSteps))
+	keyed("POST /v1/workflows/{id}/finalize", plain(a.finalize))
+	keyed("POST /v1/projects", plain(a.register))
+	keyed("GET /v1/projects", a.listProjects)
+	keyed("GET /v1/projects/{hash}", a.getProject)
+
+	keyed("GET /v1/log", plain(a.getLog))
+	keyed("GET /v1/log/{tenant}/checkpoint", plain(a.getCheckpoint))
+	keyed("GET /v1/log/{tenant}/tile/*", plain(a.getTile))
+
+	keyed("POST /v1/keys", plain(a.createKey))
+	keyed("GET /v1/keys", a.listKeys)
+	keyed("DELETE /v1/keys/{id}", plain(a.revokeKey))
+
+	r.NotFound(gate.Serve(func(*web.Call) error {
+		return refusal.NotFound.New("there is no such route; /openapi.yaml lists them")
+	}, web.WriteProblem))
+	r.MethodNotAllowed(gate.Serve(func(c *web.Call) error { return wrongMethod(c, r) }, web.WriteProblem))
+}
+
+func wrongMethod(c *web.Call, routes chi.Routes) error {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if routes.Match(chi.NewRouteContext(), method, c.Request.URL.EscapedPath()) {
+			allowed = append(allowed, method)
+		}
+	}
+	c.Header().Set("Allow", strings.Join(allowed, ", "))
+	return refusal.WrongMethod.New("this route takes only %s", strings.Join(allowed, " and "))
+}
+
+// plain is for a route that takes no query parameters.
+func plain(h web.Handler) web.Handler {
+	return func(c *web.Call) error {
+		if c.Request.URL.RawQuery != "" {
+			if err := c.Query().Close(); err != nil {
+				return err
+			}
+		}
+		return h(c)
+	}
+}
+
+const jsonType = "application/json"
+
+func (a *api) healthz(c *web.Call) error {
+	return c.Send(http.StatusOK, jsonType, []byte(`{"status":"ok"}`))
+}
+
+func (a *api) readyz(c *web.Call) error {
+	if err := a.ready(c.Context()); err != nil {
+		return err
+	}
+	return a.healthz(c)
+}
+
+func (a *api) openAPI(c *web.Call) error {
+	return c.Send(http.StatusOK, "application/yaml", certd.OpenAPI)
+}
+
+func (a *api) nodeKeys(c *web.Call) error { return c.Send(http.StatusOK, jsonType, a.keyDocument) }
+
+// decode reads a body of up to limit bytes with parse.
+func decode[T any](c *web.Call, limit int, parse func([]byte) (T, error)) (T, error) {
+	data, err := c.Text(limit)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return parse(data)
+}
+
+// retriable is decode for a write whose missing id the Idempotency-Key header stands in for.
+func retriable[T any](a *api, c *web.Call, limit int, parse func(data []byte, retryID string) (T, error)) (T, error) {
+	retryID := c.Request.Header.Get("Idempotency-Key")
+	if fault := a.Limits.CheckName(retryID); fault != "" {
+		var none T
+		return none, refusal.Invalid.New("the header Idempotency-Key %s", fault)
+	}
+	return decode(c, limit, func(data []byte) (T, error) { return parse(data, retryID) })
+}
+
+func statusOf(created bool) int {
+	if created {
+		return http.StatusCreated
+	}
+	return http.StatusOK
+}
+
+// wantsMinimal reports whether the caller prefers a reply without artifacts.
+func wantsMinimal(c *web.Call) bool {
+	for _, header := range c.Request.Header["Prefer"] {
+		for preference := range strings.SplitSeq(header, ",") {
+			if strings.EqualFold(strings.TrimSpace(preference), "return=minimal") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func sendPackage(c *web.Call, p notary.Package, err error) error {
+	if err != nil {
+		return err
+	}
+	parts := p.Parts(wantsMinimal(c))
+	return c.Send(statusOf(p.Created), jsonType, parts[:]...)
+}
+
+func hashParam(c *web.Call) (canon.Digest, error) {
+	hash, ok := web.ParseHash(c.Param("hash"))
+	if !ok {
+		return hash, refusal.BadRequest.New("the hash in the path %s", intake.HashHint)
+	}
+	return hash, nil
+}
+
+// A list is one page of any list.
+type list[T any] struct {
+	Items      []T     `json:"items"`
+	NextCursor *string `json:"nextCursor"`
+}
+
+func sendList[Row, Item any](c *web.Call, rows []Row, next string, view func(Row) Item) error {
+	page := list[Item]{Items: make([]Item, len(rows))}
+	for i, row := range rows {
+		page.Items[i] = view(row)
+	}
+	if next != "" {
+		page.NextCursor = &next
+	}
+	return c.JSON(http.StatusOK, page)
+}

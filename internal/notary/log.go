@@ -1,0 +1,193 @@
+package notary
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"time"
+
+	"filippo.io/torchwood"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"certd/internal/auth"
+	"certd/internal/canon"
+	"certd/internal/refusal"
+	"certd/internal/store"
+	"certd/internal/translog"
+)
+
+func (n *Notary) logKey() ed25519.PublicKey { return n.keyring.LogKey().Public().(ed25519.PublicKey) }
+
+// A Log is the state of a tenant's log.
+type Log struct {
+	translog.Checkpoint
+	VerifierKey string
+	// Anchor is the newest anchor, or nil.
+	Anchor *store.Anchor
+}
+
+// Log returns the state of the key's tenant's log.
+func (n *Notary) Log(ctx context.Context, key *auth.Key) (Log, error) {
+	checkpoint, err := n.Checkpoint(ctx, key, key.Tenant.Name)
+	if err != nil {
+		return Log{}, err
+	}
+	log := Log{Checkpoint: checkpoint}
+	if log.VerifierKey, err = checkpoint.Origin.VerifierKey(n.logKey()); err != nil {
+		return Log{}, err
+	}
+	anchor, err := n.store.Anchor(ctx, key.Tenant, 0, time.Time{})
+	if err == nil {
+		log.Anchor = &anchor
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return Log{}, err
+	}
+	return log, nil
+}
+
+// Checkpoint returns the newest checkpoint of a tenant's log.
+func (n *Notary) Checkpoint(ctx context.Context, key *auth.Key, tenant string) (translog.Checkpoint, error) {
+	if tenant != key.Tenant.Name {
+		return translog.Checkpoint{}, notFound("log")
+	}
+	if err := key.Need(auth.Audit, ""); err != nil {
+		return translog.Checkpoint{}, err
+	}
+	return n.store.Checkpoint(ctx, key.Tenant)
+}
+
+// Tile returns a tile of a tenant's log or, for level -1, a bundle of its entries.
+func (n *Notary) Tile(ctx context.Context, key *auth.Key, tenant string, tile tlog.Tile) ([]byte, error) {
+	checkpoint, err := n.Checkpoint(ctx, key, tenant)
+	if err != nil {
+		return nil, err
+	}
+	hashes := checkpoint.N >> (translog.TileHeight * min(max(tile.L, 0), 8))
+	if tile.N > hashes/translog.TileWidth || tile.N*translog.TileWidth+int64(tile.W) > hashes {
+		return nil, refusal.NotFound.New("the log has %d entries, and so no such tile yet", checkpoint.N)
+	}
+	if tile.L < 0 {
+		return n.entryBundle(ctx, key.Tenant, tile)
+	}
+	data, err := n.store.Tiles(ctx, key.Tenant, []tlog.Tile{tile})
+	if err != nil {
+		return nil, err
+	}
+	if len(data[0]) != tile.W*tlog.HashSize {
+		return nil, translog.ErrDamaged
+	}
+	return data[0], nil
+}
+
+func (n *Notary) entryBundle(ctx context.Context, t auth.Tenant, tile tlog.Tile) ([]byte, error) {
+	first := tile.N * translog.TileWidth
+	entries, err := n.store.Receipts(ctx, t, first, tile.W)
+	if err != nil {
+		return nil, err
+	}
+	var bundle []byte
+	for i := range tile.W {
+		if i == len(entries) || entries[i].Index != first+int64(i) {
+			return nil, fmt.Errorf("entry %d is missing: %w", first+int64(i), store.ErrTampered)
+		}
+		if bundle, err = torchwood.AppendTileEntry(bundle, entries[i].Receipt); err != nil {
+			return nil, tampered(entries[i], "is too long")
+		}
+	}
+	return bundle, nil
+}
+
+// A proofSource is a checkpoint under which proofs are made.
+type proofSource struct {
+	*translog.Prover
+	size  int64
+	stamp []byte
+}
+
+// proofs attaches proofs to packages, which come in ascending order if there are several.
+type proofs struct {
+	*Notary
+	ctx    context.Context
+	reader store.Reader
+	tenant auth.Tenant
+	// newest is read when first needed, unless the caller has set it.
+	newest *proofSource
+	// anchored holds the anchor in use, or nil once there is none, by the time that it must precede.
+	anchored map[time.Time]*proofSource
+}
+
+func (n *Notary) proofs(ctx context.Context, r store.Reader, t auth.Tenant) *proofs {
+	return &proofs{Notary: n, ctx: ctx, reader: r, tenant: t, anchored: map[time.Time]*proofSource{}}
+}
+
+func (p *proofs) source(c translog.Checkpoint, stamp []byte) *proofSource {
+	return &proofSource{p.reader.Prover(p.ctx, p.tenant, c), c.N, stamp}
+}
+
+// attach proves a package under the newest anchor that covers it, else under
+// the newest checkpoint. A receipt by a revoked key holds only if it was seen
+// before the revocation, so it gets an anchor from before then.
+func (p *proofs) attach(pkg *Package) error {
+	revokedAt := p.trust.Keys[p.keyring.NodeID()].Keys[pkg.Signer().KeyID].RevokedAt
+	source, err := p.anchor(pkg.LogIndex, revokedAt)
+	if err != nil {
+		return err
+	}
+	if source == nil && p.newest == nil {
+		checkpoint, err := p.reader.Checkpoint(p.ctx, p.tenant)
+		if err != nil {
+			return err
+		}
+		p.newest = p.source(checkpoint, nil)
+	}
+	if source == nil {
+		source = p.newest
+	}
+	if pkg.LogIndex >= source.size {
+		return fmt.Errorf("entry %d lies beyond the log's head: %w", pkg.LogIndex, store.ErrTampered)
+	}
+	proof, err := source.Prove(pkg.LogIndex, pkg.Receipt)
+	if err == nil {
+		pkg.Proof, pkg.Stamp = proof.String(), source.stamp
+	}
+	return err
+}
+
+func (p *proofs) anchor(index int64, before time.Time) (*proofSource, error) {
+	if source, asked := p.anchored[before]; asked && (source == nil || index < source.size) {
+		return source, nil
+	}
+	anchor, err := p.reader.Anchor(p.ctx, p.tenant, index+1, before)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	p.anchored[before] = nil
+	if c, err := translog.OpenCheckpoint(anchor.Checkpoint, p.keyring.NodeID(), p.tenant.Name, p.logKey()); err == nil && index < c.N {
+		p.anchored[before] = p.source(c, anchor.Stamp)
+	}
+	return p.anchored[before], nil
+}
+
+// RestartLog goes on with a tenant's log under a new origin, after a restore
+// from backup, so that two histories are never signed under one name.
+func (n *Notary) RestartLog(ctx context.Context, tenant string) (translog.Checkpoint, error) {
+	t, err := n.tenant(ctx, tenant)
+	if err != nil {
+		return translog.Checkpoint{}, err
+	}
+	by := actor{t, auth.Node, n.Now()}
+	genuine := func(e *store.Entry) error {
+		_, err := n.checkedReceipt(t.Name, e)
+		return err
+	}
+	// The epoch is the time, since a counter would repeat if one backup were restored twice.
+	return n.store.RestartLog(ctx, t, by.at.Unix(), genuine, func(old translog.Checkpoint, next translog.Origin) (*store.Entry, error) {
+		return n.event(by, "log.restarted", "", func(w *canon.Writer) {
+			w.String("origin", next.String())
+			w.Int("keptEntries", old.N)
+			w.String("keptRoot", old.Hash.String())
+			w.Nullable("previousCheckpoint", string(old.Note))
+		})
+	})
+}

@@ -1,0 +1,173 @@
+package notary
+
+import (
+	"context"
+	"errors"
+
+	"certd/internal/auth"
+	"certd/internal/cer"
+	"certd/internal/intake"
+	"certd/internal/parallel"
+	"certd/internal/refusal"
+	"certd/internal/store"
+)
+
+// A sealing is one record on its way to the log.
+type sealing struct {
+	request intake.Record
+	record  cer.Record
+	write   store.Write
+
+	pkg Package
+	err error
+}
+
+// Seal seals, signs and stores one record, and returns once it is durable.
+func (n *Notary) Seal(ctx context.Context, key *auth.Key, request intake.Record) (Package, error) {
+	s := []sealing{{request: request}}
+	n.prepare(key, &s[0])
+	n.commit(ctx, key, s)
+	return s[0].pkg, s[0].err
+}
+
+// Preview seals a draft without signing or storing it.
+func (n *Notary) Preview(key *auth.Key, d cer.Draft) (cer.Record, error) {
+	if err := key.Need(auth.Seal, d.AppID); err != nil {
+		return cer.Record{}, err
+	}
+	return n.seal(n.actor(key), d)
+}
+
+// pieceSize is how many records of a large batch share a commit.
+const pieceSize = 256
+
+// SealEach seals count records in order. read is called from several goroutines
+// at once, and report in order from one. Each record succeeds or fails alone.
+func (n *Notary) SealEach(ctx context.Context, key *auth.Key, count int, read func(i int) (intake.Record, error), report func(i int, p Package, err error)) {
+	// While one piece commits, the next is sealed.
+	var committing chan struct{}
+	var last []sealing
+	var outage error
+	finish := func(first int) {
+		if committing != nil {
+			<-committing
+		}
+		for i, s := range last {
+			if report(first-len(last)+i, s.pkg, s.err); errors.Is(s.err, store.ErrUnavailable) {
+				outage = s.err
+			}
+		}
+	}
+	for first := 0; first < count; first += pieceSize {
+		piece := make([]sealing, min(pieceSize, count-first))
+		parallel.Each(len(piece), func(i int) {
+			s := &piece[i]
+			if s.request, s.err = read(first + i); s.err == nil {
+				n.prepare(key, s)
+			}
+		})
+		finish(first)
+		for i := range piece {
+			if piece[i].err == nil {
+				piece[i].err = outage // rather than wait for the database once for each piece
+			}
+		}
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			n.commit(ctx, key, piece)
+		}()
+		committing, last = done, piece
+	}
+	finish(count)
+}
+
+// prepare does all that needs no database.
+func (n *Notary) prepare(key *auth.Key, s *sealing) {
+	by := n.actor(key)
+	var kind cer.Kind
+	if s.record, kind, s.err = n.accept(key, by, s.request); s.err == nil {
+		s.write.Entries = []*store.Entry{n.issue(by, s.record, kind, "")}
+	}
+}
+
+// accept seals a draft or checks a ready-made record, if the key may store it.
+func (n *Notary) accept(key *auth.Key, by actor, request intake.Record) (cer.Record, cer.Kind, error) {
+	if !request.Ready.Exists() {
+		if err := key.Need(auth.Seal, request.Draft.AppID); err != nil {
+			return cer.Record{}, "", err
+		}
+		record, err := n.seal(by, request.Draft)
+		return record, request.Draft.Kind, err
+	}
+	record := cer.Read(request.Ready)
+	if err := key.Need(auth.Seal, record.AppID); err != nil {
+		return record, "", err
+	}
+	return record, cer.Execution, n.admit(request.Ready, request.At, false)
+}
+
+// commit stores the sealings that have not failed, and answers each repeat from what is stored.
+func (n *Notary) commit(ctx context.Context, key *auth.Key, sealings []sealing) {
+	writes := make([]*store.Write, 0, len(sealings))
+	for i := range sealings {
+		if sealings[i].err == nil {
+			writes = append(writes, &sealings[i].write)
+		}
+	}
+	if len(writes) == 0 {
+		return
+	}
+	n.store.CommitEach(ctx, key.Tenant, writes)
+
+	var repeats []*sealing
+	var ids []store.Key
+	for i := range sealings {
+		switch s := &sealings[i]; {
+		case s.err != nil:
+		case s.write.Err == nil:
+			s.pkg = recordPackage(s.write.Entries[0], s.record, true)
+		case errors.Is(s.write.Err, store.ErrConflict):
+			repeats, ids = append(repeats, s), append(ids, n.store.EntryKey(key.Tenant, s.record.ExecutionID, false))
+		default:
+			s.err = s.write.Err
+		}
+	}
+	if len(repeats) == 0 {
+		return
+	}
+	// The repeats have just waited for a commit, so what they find here is durable.
+	stored, err := n.store.EntriesByKey(ctx, key.Tenant, ids)
+	for i, s := range repeats {
+		if first := stored[ids[i]]; err != nil {
+			s.err = err
+		} else if first == nil {
+			s.err = errContended
+		} else {
+			s.pkg, s.err = n.repeat(n.actor(key), s.request, first)
+		}
+	}
+}
+
+// repeat answers a request whose id is already stored: with the first reply if it asks for the same.
+func (n *Notary) repeat(by actor, request intake.Record, first *store.Entry) (Package, error) {
+	stored, err := parseBody(first)
+	if err != nil {
+		return Package{}, err
+	}
+	again := cer.Read(request.Ready)
+	if !request.Ready.Exists() {
+		if again, err = n.seal(by, request.Draft.Repeating(stored)); err != nil {
+			return Package{}, err
+		}
+	}
+	if again.Hash != first.Hash {
+		return Package{}, mutation("executionId", request.At)
+	}
+	again.Signals = cer.SignalsOf(stored)
+	return recordPackage(first, again, false), nil
+}
+
+func mutation(id, at string) *refusal.Error {
+	return refusal.Mutation.New("this %s is already stored with other content, and evidence is never replaced; use a new id", id).At(at)
+}

@@ -1,0 +1,44 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"certd/internal/auth"
+)
+
+// An Action is how a governed action is found. What it may do next is decided from its steps alone.
+type Action struct {
+	Workflow     Key
+	Scope, State string
+	// ExpiresAt is zero once the action has ended.
+	ExpiresAt time.Time
+}
+
+func (a *Action) queue(b *pgx.Batch, tenant int32) {
+	if a != nil {
+		b.Queue(`INSERT INTO actions (tenant_id, workflow_key, scope, state, expires_at) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (tenant_id, workflow_key) DO UPDATE SET state = excluded.state, expires_at = excluded.expires_at`,
+			tenant, a.Workflow, a.Scope, a.State, nullTime(a.ExpiresAt))
+	}
+}
+
+// actionWorkflows joins each action to its workflow, which takes on the action's position.
+const actionWorkflows = ` FROM actions a, LATERAL (SELECT workflow_key, kind, app_id, principal, subject, header, a.position, mac
+	FROM workflows WHERE tenant_id = $1 AND workflow_key = a.workflow_key LIMIT 1) AS w WHERE a.tenant_id = $1`
+
+// Actions lists the workflows of actions that are in sight or within an approver's scopes. An empty state matches all.
+func (r Reader) Actions(ctx context.Context, t auth.Tenant, sight Sight, approves []string, state string, page Page) ([]*Workflow, error) {
+	q := newQuery(t)
+	sql := `SELECT ` + workflowColumns + actionWorkflows + q.equal("a.state", state) +
+		` AND (` + q.sees(sight, "w") + ` OR ` + q.inScopes("a.scope", approves) + `)` + q.page(page, "a.position")
+	return all(ctx, r, "list actions", r.scanWorkflow(t), sql, q.args...)
+}
+
+// OverdueActions returns up to limit workflows of actions that have not ended and whose time is up.
+func (r Reader) OverdueActions(ctx context.Context, t auth.Tenant, now time.Time, limit int) ([]*Workflow, error) {
+	return all(ctx, r, "find overdue actions", r.scanWorkflow(t),
+		`SELECT `+workflowColumns+actionWorkflows+` AND a.expires_at <= $2 ORDER BY a.expires_at LIMIT $3`, t.ID, now, limit)
+}

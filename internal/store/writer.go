@@ -1,0 +1,303 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"certd/internal/auth"
+	"certd/internal/translog"
+)
+
+// A batch takes what has queued, up to these sizes. A single write may exceed them.
+const (
+	maxBatchRows  = 1024
+	maxBatchBytes = 4 << 20
+	maxQueued     = 4096
+)
+
+// A Write is rows that are stored together or not at all. An empty Write
+// stores nothing but still waits for a commit, after which all that its caller
+// read before is as durable as a write of its own.
+type Write struct {
+	// Entries get consecutive log positions, which are set on them.
+	Entries  []*Entry
+	Workflow *Workflow
+	Steps    []Step
+	// Project describes the last of Entries.
+	Project *Project
+	Action  *Action
+
+	// Err is the result: nil, ErrConflict, or a failure.
+	Err error
+}
+
+// A job is one caller's wait for a commit.
+type job struct {
+	ctx    context.Context
+	writes []*Write
+	// prepare, if set, makes the job's write under the log's lock. Such a job is committed alone.
+	prepare func(context.Context, *Tx) (*Write, error)
+	queued  time.Time
+	done    chan error
+}
+
+// Commit stores one write, and returns once it is durable.
+func (s *Store) Commit(ctx context.Context, t auth.Tenant, w *Write) error {
+	s.CommitEach(ctx, t, []*Write{w})
+	return w.Err
+}
+
+// CommitEach stores writes in order, in one commit, and sets the result on each.
+func (s *Store) CommitEach(ctx context.Context, t auth.Tenant, writes []*Write) {
+	for _, w := range writes {
+		s.derive(t, w) // here, to keep the writer's goroutine for what must be serial
+	}
+	if err := s.submit(t, &job{ctx: ctx, writes: writes}); err != nil {
+		for _, w := range writes {
+			w.Err = err
+		}
+	}
+}
+
+// A Tx is a transaction that holds a tenant's lock: no replica changes that tenant until it ends.
+type Tx struct {
+	Reader
+	Tenant auth.Tenant
+	// Size is the position that the next entry gets.
+	Size int64
+}
+
+// Exclusively runs prepare under the tenant's lock, and commits its changes together with the write it returns.
+func (s *Store) Exclusively(ctx context.Context, t auth.Tenant, prepare func(context.Context, *Tx) (*Write, error)) error {
+	return s.submit(t, &job{ctx: ctx, prepare: prepare})
+}
+
+// submit waits even if the caller has gone: the writer bounds the wait, and owns the job's memory until then.
+func (s *Store) submit(t auth.Tenant, j *job) error {
+	j.queued, j.done = time.Now(), make(chan error, 1)
+	if !s.enqueue(t, j) {
+		return ErrBusy
+	}
+	return <-j.done
+}
+
+func (s *Store) enqueue(t auth.Tenant, j *job) bool {
+	s.mu.RLock()
+	w := s.writers[t.ID]
+	if w == nil && !s.closed {
+		s.mu.RUnlock()
+		s.startWriter(t)
+		return s.enqueue(t, j)
+	}
+	defer s.mu.RUnlock()
+	if s.closed {
+		return false
+	}
+	select {
+	case w.queue <- j:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Store) startWriter(t auth.Tenant) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.writers[t.ID] == nil && !s.closed {
+		w := &writer{Store: s, tenant: t, queue: make(chan *job, maxQueued), facets: map[Key]bool{}}
+		s.writers[t.ID] = w
+		s.running.Go(w.run)
+	}
+}
+
+// A writer commits one tenant's jobs. It takes whatever has queued, with no
+// timer: a lone request is not delayed, and a crowd shares one commit.
+// Only its own goroutine touches the fields after queue.
+type writer struct {
+	*Store
+	tenant auth.Tenant
+	queue  chan *job
+
+	// head is where this process's last commit left the log. No later head may contradict it.
+	head head
+	// alone is set while nothing has contested the head, so that a commit needs no read and no lock first.
+	alone bool
+	// facets are those known to be stored.
+	facets map[Key]bool
+}
+
+func (w *writer) run() {
+	var held *job // taken from the queue, but not fit for the last batch
+	for {
+		if held == nil {
+			if held = <-w.queue; held == nil {
+				return
+			}
+		}
+		var batch []*job
+		if batch, held = w.gather(held); len(batch) > 0 {
+			err := w.commit(batch)
+			for _, j := range batch {
+				j.done <- err
+			}
+		}
+	}
+}
+
+func (w *writer) gather(j *job) (batch []*job, held *job) {
+	for rows, bytes := 0, 0; j != nil; {
+		switch {
+		case j.ctx.Err() != nil || time.Since(j.queued) > waitLimit:
+			j.done <- ErrBusy
+		case j.prepare != nil && len(batch) == 0:
+			return []*job{j}, nil
+		case j.prepare != nil || rows >= maxBatchRows || bytes >= maxBatchBytes:
+			return batch, j
+		default:
+			batch = append(batch, j)
+			for _, write := range j.writes {
+				rows += 1 + len(write.Steps)
+				for _, e := range write.Entries {
+					bytes += len(e.Body)
+				}
+			}
+		}
+		select {
+		case j = <-w.queue:
+		default:
+			j = nil
+		}
+	}
+	return batch, nil
+}
+
+// commit stores a batch. It first assumes that the head has not moved and that
+// nothing is a repeat, which takes one round trip. If the database disagrees
+// or does not answer, it takes the lock and looks. Had the first try been
+// committed after all, its writes now show as repeats, like any other retry.
+func (w *writer) commit(batch []*job) error {
+	// No caller's context reaches here: a COMMIT is never cancelled because a client left.
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
+	defer cancel()
+	began, prepare := time.Now(), batch[0].prepare
+	var writes []*Write
+	for _, j := range batch {
+		writes = append(writes, j.writes...)
+	}
+
+	var next head
+	var err error
+	before := w.head
+	if w.alone && prepare == nil {
+		next, err = w.extend(ctx, w.pool, before, writes)
+		w.alone = err == nil
+	}
+	if !w.alone || prepare != nil {
+		before, next, err = w.commitLocked(ctx, writes, prepare)
+	}
+
+	if declined, ok := errors.AsType[declinedError](err); ok {
+		return declined.error
+	}
+	w.record(err, next.N-before.N, time.Since(began))
+	if err == nil {
+		w.head = next
+	}
+	return err
+}
+
+// A declinedError comes from a job's own prepare, and says nothing about the database.
+type declinedError struct{ error }
+
+func (w *writer) commitLocked(ctx context.Context, writes []*Write, prepare func(context.Context, *Tx) (*Write, error)) (before, next head, err error) {
+	contested := false
+	w.alone = false
+	clear(w.facets) // an erasure may have removed some
+	err = w.transact(ctx, func(tx pgx.Tx) (err error) {
+		r := Reader{tx, w.keyring}
+		if before, err = r.lockHead(ctx, w.tenant, w.head); err != nil {
+			return err
+		}
+		if prepare != nil {
+			write, err := prepare(ctx, &Tx{Reader: r, Tenant: w.tenant, Size: before.N})
+			if err != nil {
+				return declinedError{err}
+			}
+			w.derive(w.tenant, write)
+			writes = []*Write{write}
+		}
+		fresh, err := r.sift(ctx, w.tenant, writes)
+		if err != nil {
+			return err
+		}
+		if prepare != nil && len(fresh) == 0 {
+			return declinedError{ErrConflict}
+		}
+		contested = len(fresh) < len(writes) || (w.head.Note != nil && before.N != w.head.N)
+		next, err = w.extend(ctx, tx, before, fresh)
+		return err
+	})
+	if w.alone = err == nil && !contested; err != nil {
+		clear(w.facets)
+	}
+	if hasState(err, readOnlyTransaction) {
+		w.pool.Reset() // the server was demoted; new connections look for the primary
+	}
+	_, declined := errors.AsType[declinedError](err)
+	_, untrusted := errors.AsType[*HeadError](err)
+	if !declined && !untrusted && !errors.Is(err, ErrUnavailable) {
+		err = failed("commit", err)
+	}
+	return before, next, err
+}
+
+func (w *writer) record(err error, entries int64, took time.Duration) {
+	result := "committed"
+	if _, untrusted := errors.AsType[*HeadError](err); untrusted {
+		result = "refused"
+	} else if err != nil {
+		result = "failed"
+	} else {
+		w.metrics.batchSize.Observe(float64(entries))
+		w.metrics.entries.Add(float64(entries))
+		w.metrics.commitTime.Observe(took.Seconds())
+	}
+	w.metrics.commits.WithLabelValues(result).Inc()
+}
+
+// extend adds writes to the log at before. It sends one pipeline, which on a
+// pool is a transaction of its own, and fails whole if the head is elsewhere.
+func (w *writer) extend(ctx context.Context, db querier, before head, writes []*Write) (head, error) {
+	var entries []*Entry
+	var steps []Step
+	for _, write := range writes {
+		entries, steps = append(entries, write.Entries...), append(steps, write.Steps...)
+	}
+	next, strips, err := before.append(entries)
+	if err != nil {
+		return head{}, err
+	}
+
+	var b pgx.Batch
+	t := w.tenant.ID
+	b.Queue(`SELECT advance_log($1, $2, $3, $4, $5)`, t, before.Note, next.N, next.tree.Edge(), next.Note)
+	queueStrips(&b, t, strips)
+	queueFacets(&b, t, entries, w.facets)
+	queueEntries(&b, t, entries)
+	queueSteps(&b, t, steps)
+	for _, write := range writes {
+		write.Workflow.queue(&b, t)
+		write.Action.queue(&b, t)
+		if write.Project != nil {
+			write.Project.queue(&b, t, write.Entries[len(write.Entries)-1].Index)
+		}
+	}
+	for start := before.N - before.N%translog.TileWidth; start+translog.TileWidth <= next.N; start += translog.TileWidth {
+		b.Queue(`SELECT close_block($1, $2)`, t, start)
+	}
+	return next, db.SendBatch(ctx, &b).Close()
+}
