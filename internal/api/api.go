@@ -55,10 +55,27 @@ func Mount(r chi.Router, gate *web.Gate, n *notary.Notary, ready func(context.Co
 	keyed("GET /v1/log", plain(a.getLog))
 	keyed("GET /v1/log/{tenant}/checkpoint", plain(a.getCheckpoint))
 	keyed("GET /v1/log/{tenant}/tile/*", plain(a.getTile))
+	keyed("GET /v1/export", a.export)
 
 	keyed("POST /v1/keys", plain(a.createKey))
 	keyed("GET /v1/keys", a.listKeys)
 	keyed("DELETE /v1/keys/{id}", plain(a.revokeKey))
+
+	keyed("PUT /v1/policy", plain(a.putPolicy))
+	keyed("GET /v1/policy", plain(a.getPolicy))
+	keyed("POST /v1/actions", plain(a.propose))
+	keyed("GET /v1/actions", a.listActions)
+	keyed("GET /v1/actions/{id}", a.getAction)
+	keyed("POST /v1/actions/{id}/approvals", plain(a.vote))
+	keyed("POST /v1/actions/{id}/start", plain(a.startAction))
+	keyed("POST /v1/actions/{id}/outcome", plain(a.reportOutcome))
+
+	keyed("POST /v1/erasures", plain(a.erase))
+	keyed("PUT /v1/retention", plain(a.putRetention))
+	keyed("GET /v1/retention", plain(a.getRetention))
+	keyed("POST /v1/holds", plain(a.placeHold))
+	keyed("GET /v1/holds", a.listHolds)
+	keyed("DELETE /v1/holds/{id}", plain(a.releaseHold))
 
 	r.NotFound(gate.Serve(func(*web.Call) error {
 		return refusal.NotFound.New("there is no such route; /openapi.yaml lists them")

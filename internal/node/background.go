@@ -19,8 +19,9 @@ type task struct {
 }
 
 func (n *Node) startBackground(ctx context.Context, c Config) {
-	var tasks []task
-	_ = c
+	tasks := append(n.anchorTasks(c),
+		task{"expiry", c.SweepInterval, n.Notary.ExpireActions},
+		task{"retention", c.SweepInterval, n.Notary.Sweep})
 
 	failures := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "certd_background_failures_total",
 		Help: "Rounds of background work that failed for a tenant."}, []string{"task"})

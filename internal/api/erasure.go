@@ -1,0 +1,112 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"certd/internal/auth"
+	"certd/internal/canon"
+	"certd/internal/intake"
+	"certd/internal/notary"
+	"certd/internal/web"
+)
+
+type erasureView struct {
+	DryRun        bool           `json:"dryRun"`
+	Erased        []canon.Digest `json:"erased"`
+	Workflows     int            `json:"workflows"`
+	Held          []canon.Digest `json:"held"`
+	Events        []canon.Digest `json:"events"`
+	Kept          []canon.Digest `json:"kept,omitempty"`
+	Damaged       []canon.Digest `json:"damaged,omitempty"`
+	AlreadyErased []canon.Digest `json:"alreadyErased,omitempty"`
+	Unknown       []canon.Digest `json:"unknown,omitempty"`
+}
+
+func (a *api) erase(c *web.Call) error {
+	if err := c.Key.Need(auth.Erase, ""); err != nil {
+		return err
+	}
+	request, err := decode(c, a.Limits.RecordBytes, a.Limits.Erasure)
+	if err != nil {
+		return err
+	}
+	e, err := a.Erase(c.Context(), c.Key, request)
+	if err != nil {
+		return err
+	}
+	return c.JSON(statusOf(len(e.Events) > 0), erasureView{request.DryRun, e.Erased, e.Workflows, e.Held, e.Events, e.Kept, e.Damaged, e.Gone, e.Unknown})
+}
+
+func (a *api) putRetention(c *web.Call) error {
+	if err := c.Key.Need(auth.Admin, ""); err != nil {
+		return err
+	}
+	data, err := c.Text(a.Limits.RecordBytes)
+	if err != nil {
+		return err
+	}
+	retention, confirm, err := a.Limits.Retention(data)
+	if err != nil {
+		return err
+	}
+	count, err := a.SetRetention(c.Context(), c.Key, retention, confirm)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, struct {
+		intake.Retention
+		WouldErase int `json:"wouldErase"`
+	}{retention, count})
+}
+
+func (a *api) getRetention(c *web.Call) error {
+	retention, err := a.Retention(c.Context(), c.Key)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, retention)
+}
+
+func (a *api) placeHold(c *web.Call) error {
+	if err := c.Key.Need(auth.Admin, ""); err != nil {
+		return err
+	}
+	selection, err := decode(c, a.Limits.RecordBytes, a.Limits.Hold)
+	if err != nil {
+		return err
+	}
+	hold, err := a.PlaceHold(c.Context(), c.Key, selection)
+	if err != nil {
+		return err
+	}
+	return c.Send(http.StatusCreated, jsonType, hold.JSON())
+}
+
+func (a *api) listHolds(c *web.Call) error {
+	q := c.Query()
+	page := q.Page()
+	if err := q.Close(); err != nil {
+		return err
+	}
+	holds, err := a.Holds(c.Context(), c.Key)
+	if err != nil {
+		return err
+	}
+	holds = slices.DeleteFunc(holds, func(h notary.Hold) bool { return h.Position < page.Start || h.Position >= page.End })
+	if page.Ascending {
+		slices.Reverse(holds)
+	}
+	holds, next := web.Cut(page, holds, func(h notary.Hold) int64 { return h.Position })
+	return sendList(c, holds, next, func(h notary.Hold) jsontext.Value { return h.JSON() })
+}
+
+func (a *api) releaseHold(c *web.Call) error {
+	if err := a.ReleaseHold(c.Context(), c.Key, c.Param("id")); err != nil {
+		return err
+	}
+	c.WriteHeader(http.StatusNoContent)
+	return nil
+}

@@ -1,0 +1,112 @@
+package notary
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+
+	"certd/internal/auth"
+	"certd/internal/canon"
+	"certd/internal/intake"
+	"certd/internal/refusal"
+	"certd/internal/store"
+)
+
+const retentionSetting = "retention"
+
+func readRetention(ctx context.Context, r store.Reader, t auth.Tenant) (retention intake.Retention, err error) {
+	data, err := r.Setting(ctx, t, retentionSetting)
+	if err == nil {
+		err = json.Unmarshal(data, &retention)
+	} else if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	}
+	return retention, err
+}
+
+// Retention returns how long the tenant keeps its records.
+func (n *Notary) Retention(ctx context.Context, key *auth.Key) (intake.Retention, error) {
+	if err := key.Need(auth.Admin, ""); err != nil {
+		return intake.Retention{}, err
+	}
+	return readRetention(ctx, n.store.Reader, key.Tenant)
+}
+
+// SetRetention saves and logs a retention, and returns how many records it
+// would erase now. If that is any, it needs confirm.
+func (n *Notary) SetRetention(ctx context.Context, key *auth.Key, retention intake.Retention, confirm bool) (int, error) {
+	if err := key.Need(auth.Admin, ""); err != nil {
+		return 0, err
+	}
+	e := n.erasing(key.Tenant, key.Name, "", true)
+	tally, err := e.pastRetention(ctx, retention)
+	if err != nil {
+		return 0, err
+	}
+	if tally.records > 0 && !confirm {
+		return tally.records, refusal.Kind{Status: http.StatusConflict, Code: "CONFIRMATION_REQUIRED"}.
+			New(`this retention would erase %d records now, for good; send it again with "confirm": true`, tally.records).At("/confirm")
+	}
+	body, err := json.Marshal(retention, json.Deterministic(true))
+	if err != nil {
+		return 0, err
+	}
+	return tally.records, n.changeSetting(ctx, key, retentionSetting, body, func(w *canon.Writer) { w.Int("wouldErase", int64(tally.records)) })
+}
+
+var errRetentionChanged = errors.New("the retention was changed during a sweep")
+
+// Sweep erases the tenant's records that are past their retention. Any number of replicas can do so at once.
+func (n *Notary) Sweep(ctx context.Context, t auth.Tenant) error {
+	retention, err := readRetention(ctx, n.store.Reader, t)
+	if err != nil {
+		return err
+	}
+	e := n.erasing(t, auth.Node, "The retention period has passed.", false)
+	e.still = func(ctx context.Context, r store.Reader) error {
+		now, err := readRetention(ctx, r, t)
+		if err == nil && !reflect.DeepEqual(now, retention) {
+			err = errRetentionChanged
+		}
+		return err
+	}
+	tally, err := e.pastRetention(ctx, retention)
+	switch {
+	case errors.Is(err, errRetentionChanged):
+		return nil
+	case err == nil && tally.damaged > 0:
+		return fmt.Errorf("%d records past their retention were left: %w", tally.damaged, store.ErrTampered)
+	}
+	return err
+}
+
+type tally struct{ records, damaged int }
+
+// pastRetention erases app by app. It keeps only counts, so that its memory does not grow with the table.
+func (e *erasing) pastRetention(ctx context.Context, retention intake.Retention) (t tally, err error) {
+	if retention.Days == nil && len(retention.ByApp) == 0 {
+		return t, nil
+	}
+	apps, err := e.store.Apps(ctx, e.tenant)
+	e.after = func() {
+		t.records, t.damaged = t.records+len(e.result.Erased)-e.result.Projects, t.damaged+len(e.result.Damaged)
+		e.result = Erasure{}
+	}
+	for _, app := range apps {
+		cutoff := retention.Cutoff(app, e.Now())
+		if cutoff.IsZero() || err != nil {
+			continue
+		}
+		// An empty filter matches every app, but an empty scope only records without one.
+		sight := store.SeeAll
+		if app == "" {
+			sight = store.Sight{Scopes: []string{""}}
+		}
+		err = e.matching(ctx, sight, store.RecordFilter{Facet: store.Facet{AppID: app}, Period: store.Period{To: cutoff}}, nil)
+	}
+	return t, err
+}
