@@ -20,12 +20,12 @@ func readText(path string) ([]byte, error) {
 	return canon.Decode(data)
 }
 
-// splitWitness parts a witness's verifier key from the URL that may follow it after an @.
+// splitWitness parts a witness's verifier key from the URL that may follow it.
+// A key's name may hold an @ but no +, and the rest of the key holds no @.
 func splitWitness(flag string) (vkey, url string) {
-	if i := strings.Index(flag, "@http"); i >= 0 {
-		return flag[:i], flag[i+1:]
-	}
-	return flag, ""
+	nameLength := max(strings.IndexByte(flag, '+'), 0)
+	rest, url, _ := strings.Cut(flag[nameLength:], "@")
+	return flag[:nameLength] + rest, url
 }
 
 // loadTrust reads key documents, witnesses' keys and the roots of time-stamp authorities.
