@@ -1,0 +1,10 @@
+package action_test
+
+import (
+	"os"
+	"testing"
+
+	"certd/internal/pgtest"
+)
+
+func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
