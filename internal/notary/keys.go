@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"certd/internal/action"
 	"certd/internal/auth"
 	"certd/internal/canon"
 	"certd/internal/cer"
@@ -29,6 +30,9 @@ var errUnauthorized = refusal.Unauthorized.New("the API key is unknown, expired 
 func (n *Notary) Authenticate(ctx context.Context, secret string) (*auth.Key, error) {
 	return n.liveKey(canon.Sum([]byte(secret)), func() (*auth.Key, error) { return n.store.KeyBySecret(ctx, secret) })
 }
+
+// Remembers reports whether a secret was lately found to be a key's.
+func (n *Notary) Remembers(secret string) bool { return n.keys.Contains(canon.Sum([]byte(secret))) }
 
 // liveKey returns the key that read finds, which it remembers briefly under a digest.
 func (n *Notary) liveKey(digest canon.Digest, read func() (*auth.Key, error)) (*auth.Key, error) {
@@ -60,9 +64,9 @@ func (n *Notary) CreateKey(ctx context.Context, maker *auth.Key, request intake.
 	secret := auth.NewSecret()
 	return key, secret, n.store.Exclusively(ctx, key.Tenant, func(ctx context.Context, tx *store.Tx) (*store.Write, error) {
 		// The maker may be from the cache, and a key delegated after a revocation would escape it.
-		if current, err := tx.KeyByID(ctx, maker.Tenant, maker.ID); err != nil {
+		if current, err := tx.KeyByID(ctx, maker.Tenant, maker.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
-		} else if !current.Live(by.at) {
+		} else if err != nil || !current.Live(by.at) {
 			return nil, errUnauthorized
 		}
 		return n.addKey(ctx, tx, by, key, secret)
@@ -77,20 +81,12 @@ func (n *Notary) addKey(ctx context.Context, tx *store.Tx, by actor, key *auth.K
 	}
 	return n.logEvent(by, "key.created", func(w *canon.Writer) {
 		w.String("id", key.ID)
-		writeIdentity(w, key)
+		action.WriteIdentity(w, key)
 		w.Strings("capabilities", key.Capabilities.Strings())
 		if !key.ExpiresAt.IsZero() {
 			w.String("expiresAt", cer.FormatTime(key.ExpiresAt))
 		}
 	})
-}
-
-// writeIdentity adds who a key is and where it came from to an open object.
-func writeIdentity(w *canon.Writer, key *auth.Key) {
-	w.String("name", key.Name)
-	w.String("root", key.Root())
-	w.String("madeBy", key.MadeBy)
-	w.Strings("lineage", key.Lineage)
 }
 
 // Keys lists the keys that a key manages, newest first.

@@ -170,6 +170,9 @@ func (p *plan) recordFor(s intake.Step) (at placement, err error) {
 		return at, mutation("executionId", s.At)
 	default:
 		// The stored copy is the one that the bundle will hold, and it may differ in what no hash covers.
+		if err := mayAdopt(p.key, at.entry, at.record); err != nil {
+			return at, err
+		}
 		record, err = checkedRecord(at.entry)
 		at.record = cer.Read(record)
 	}
@@ -205,7 +208,7 @@ func (p *plan) placeRepeat(s intake.Step) (placement, error) {
 		if err != nil {
 			return at, err
 		}
-		hash, at.record.Openings = &again.Hash, again.Openings
+		hash, at.record.Openings, at.entry = &again.Hash, again.Openings, asSeenBy(p.key, at.entry, again)
 	}
 	s.Entry.Label, s.Entry.Sequence, s.Entry.RecordedAt = cmp.Or(s.Entry.Label, at.record.Model), first.Sequence, first.RecordedAt
 	if *hash != step.Hash || !bytes.Equal(s.Entry.JSON(at.record), step.Entry) {

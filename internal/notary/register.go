@@ -19,6 +19,7 @@ type registering struct {
 	*Notary
 	key      *auth.Key
 	at       string
+	bundle   canon.Value
 	manifest project.Manifest
 	refs     []project.Ref
 	records  []cer.Record
@@ -34,7 +35,7 @@ func (n *Notary) Register(ctx context.Context, key *auth.Key, request intake.Pro
 	if err := n.admit(request.Bundle, request.At, true); err != nil {
 		return Package{}, err
 	}
-	r := &registering{Notary: n, key: key, at: request.At, manifest: project.ManifestOf(request.Bundle)}
+	r := &registering{Notary: n, key: key, at: request.At, bundle: request.Bundle, manifest: project.ManifestOf(request.Bundle)}
 	r.refs = r.manifest.Refs()
 	embedded := map[string]canon.Value{}
 	for name, record := range request.Bundle.Get("embeddedBundles").Members() {
@@ -99,6 +100,18 @@ func (r *registering) try(ctx context.Context) (Package, error) {
 	if err := r.store.Commit(ctx, t, write); err != nil {
 		return Package{}, err
 	}
+	if write.Project == nil {
+		first, err := r.store.ProjectAt(ctx, t, entry.Index)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return Package{}, err
+		}
+		if err != nil || !first.ReadableBy(r.key) {
+			// What the hash leaves out is not this key's to read, so it gets its own copy back.
+			p := packageOf(entry)
+			p.Project, p.Artifact = true, r.bundle.Bytes()
+			return p, nil
+		}
+	}
 	for _, e := range write.Entries {
 		records[e.Hash] = e
 	}
@@ -118,6 +131,10 @@ func (r *registering) prepare(write *store.Write, ids []store.Key, stored map[st
 			return nil, &ErasedError{}
 		case e.Hash != ref.Hash:
 			return nil, mutation("executionId", canon.Pointer(r.at+"/embeddedBundles", ref.StepID))
+		default:
+			if err := mayAdopt(r.key, e, r.records[i]); err != nil {
+				return nil, placed(err, canon.Pointer(r.at+"/embeddedBundles", ref.StepID))
+			}
 		}
 		write.Steps = append(write.Steps, store.Step{Workflow: r.row.Key, Sequence: int32(i), ID: ref.StepID, Hash: ref.Hash})
 	}

@@ -1,10 +1,12 @@
 package notary
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
 	"certd/internal/auth"
+	"certd/internal/canon"
 	"certd/internal/cer"
 	"certd/internal/intake"
 	"certd/internal/parallel"
@@ -98,6 +100,11 @@ func (n *Notary) accept(key *auth.Key, by actor, request intake.Record) (cer.Rec
 			return cer.Record{}, "", err
 		}
 		record, err := n.seal(by, request.Draft)
+		if err == nil && request.Draft.Meta.Get("attestation").Exists() {
+			// A verifier takes that member for a receipt.
+			sealed, _ := canon.Parse(record.JSON) // just written
+			err = n.admit(sealed, request.At, false)
+		}
 		return record, request.Draft.Kind, err
 	}
 	record := cer.Read(request.Ready)
@@ -144,20 +151,20 @@ func (n *Notary) commit(ctx context.Context, key *auth.Key, sealings []sealing) 
 		} else if first == nil {
 			s.err = errContended
 		} else {
-			s.pkg, s.err = n.repeat(n.actor(key), s.request, first)
+			s.pkg, s.err = n.repeat(key, s.request, first)
 		}
 	}
 }
 
 // repeat answers a request whose id is already stored: with the first reply if it asks for the same.
-func (n *Notary) repeat(by actor, request intake.Record, first *store.Entry) (Package, error) {
+func (n *Notary) repeat(key *auth.Key, request intake.Record, first *store.Entry) (Package, error) {
 	stored, err := parseBody(first)
 	if err != nil {
 		return Package{}, err
 	}
 	again := cer.Read(request.Ready)
 	if !request.Ready.Exists() {
-		if again, err = n.seal(by, request.Draft.Repeating(stored)); err != nil {
+		if again, err = n.seal(n.actor(key), request.Draft.Repeating(stored)); err != nil {
 			return Package{}, err
 		}
 	}
@@ -165,7 +172,41 @@ func (n *Notary) repeat(by actor, request intake.Record, first *store.Entry) (Pa
 		return Package{}, mutation("executionId", request.At)
 	}
 	again.Signals = cer.SignalsOf(stored)
-	return recordPackage(first, again, false), nil
+	return recordPackage(asSeenBy(key, first, again), again, false), nil
+}
+
+func canRead(key *auth.Key, e *store.Entry, appID string) bool {
+	return key.CanRead(appID, packageOf(e).Signer().Principal)
+}
+
+// asSeenBy returns a stored entry for a key that has sent a record with its hash. That
+// shows no knowledge of what the hash leaves out, so a key that may not read it gets its own copy back.
+func asSeenBy(key *auth.Key, stored *store.Entry, sent cer.Record) *store.Entry {
+	if canRead(key, stored, sent.AppID) {
+		return stored
+	}
+	own := *stored
+	own.Body = sent.JSON
+	return &own
+}
+
+// mayAdopt refuses to put a stored record into a key's project if that would show the key more than it sent.
+func mayAdopt(key *auth.Key, stored *store.Entry, sent cer.Record) error {
+	if bytes.Equal(stored.Body, sent.JSON) || canRead(key, stored, sent.AppID) {
+		return nil
+	}
+	have, err := parseBody(stored)
+	if err != nil {
+		return err
+	}
+	given, _ := canon.Parse(sent.JSON) // sealed or admitted already
+	for name, v := range have.Members() {
+		if !v.Equal(given.Get(name.String())) {
+			return refusal.Forbidden.New("another key stored this record with other members outside its hash, such as meta; " +
+				"only a key that may read it can put it in a project")
+		}
+	}
+	return nil
 }
 
 func mutation(id, at string) *refusal.Error {

@@ -99,8 +99,8 @@ func (r Reader) lockHead(ctx context.Context, t auth.Tenant, seen head) (head, e
 }
 
 // RestartLog goes on with a tenant's log under a new origin, beginning with the
-// entry that event makes. If the stored head cannot be trusted, the tree is
-// rebuilt from the entries, each of which must pass genuine.
+// entry that event makes. If the stored head cannot be trusted or is behind the
+// entries, the tree is rebuilt from them, and each must pass genuine.
 func (s *Store) RestartLog(ctx context.Context, t auth.Tenant, epoch int64, genuine func(*Entry) error,
 	event func(old translog.Checkpoint, next translog.Origin) (*Entry, error)) (translog.Checkpoint, error) {
 	var next head
@@ -111,11 +111,18 @@ func (s *Store) RestartLog(ctx context.Context, t auth.Tenant, epoch int64, genu
 			return err
 		}
 		old, err := r.readHead(ctx, t, "FOR UPDATE")
-		if _, untrusted := errors.AsType[*HeadError](err); untrusted {
+		var beyond []*Entry
+		if err == nil {
+			beyond, err = r.Receipts(ctx, t, old.N, 1)
+		}
+		if _, untrusted := errors.AsType[*HeadError](err); untrusted || len(beyond) > 0 {
 			old.tree, err = r.rebuildTree(ctx, t, genuine)
 			old.Tree = tlog.Tree{N: old.tree.Size, Hash: old.tree.Root()}
 		}
 		if err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, `DELETE FROM anchors WHERE tenant_id = $1 AND size > $2`, t.ID, old.N); err != nil {
 			return err
 		}
 		origin := translog.Origin{NodeID: s.keyring.NodeID(), Tenant: t.Name, Epoch: max(epoch, old.Origin.Epoch+1)}

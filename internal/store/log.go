@@ -92,6 +92,6 @@ func (r Reader) Span(ctx context.Context, t auth.Tenant, from, to time.Time) (st
 		              OR EXISTS (SELECT FROM entries WHERE tenant_id = $1 AND log_index >= tail AND attested_at < $3) THEN size
 		            ELSE coalesce((SELECT start + 256 FROM log_blocks WHERE tenant_id = $1 AND earliest_onward < $3
 		                           ORDER BY earliest_onward DESC, start DESC LIMIT 1), 0) END
-		FROM (SELECT size, size - size % 256 AS tail FROM logs WHERE tenant_id = $1) AS log`, t.ID, nullTime(from), nullTime(to))
+		FROM (SELECT size, size - size % 256 AS tail FROM logs WHERE tenant_id = $1) AS log`, t.ID, nullTime(from), nullTime(ceilMicro(to)))
 	return span.Start, span.End, err
 }

@@ -147,14 +147,22 @@ func (r Reader) scanStep(row pgx.CollectableRow) (Step, error) {
 
 // Steps returns all the steps of a workflow in order, with the closing mark if it has one.
 func (r Reader) Steps(ctx context.Context, t auth.Tenant, workflow Key) ([]Step, error) {
-	steps, err := all(ctx, r, "read a workflow's steps", r.scanStep,
-		`SELECT `+stepColumns+` FROM steps s WHERE tenant_id = $1 AND workflow_key = $2 ORDER BY sequence`, t.ID, workflow)
-	for i, s := range steps {
-		if int(s.Sequence) != i {
-			return nil, fmt.Errorf("step %d is missing: %w", i, ErrTampered)
+	steps, err := r.StepsOf(ctx, t, []Key{workflow})
+	return steps[workflow], err
+}
+
+// StepsOf returns all the steps of each workflow in order, with its closing mark if it has one.
+func (r Reader) StepsOf(ctx context.Context, t auth.Tenant, workflows []Key) (map[Key][]Step, error) {
+	steps, err := all(ctx, r, "read a workflow's steps", r.scanStep, `SELECT `+stepColumns+` FROM unnest($2::uuid[]) AS wanted(key),
+		LATERAL (SELECT * FROM steps WHERE tenant_id = $1 AND workflow_key = wanted.key ORDER BY sequence OFFSET 0) AS s`, t.ID, workflows)
+	found := make(map[Key][]Step, len(workflows))
+	for _, s := range steps {
+		if next := len(found[s.Workflow]); int(s.Sequence) != next {
+			return nil, fmt.Errorf("step %d is missing: %w", next, ErrTampered)
 		}
+		found[s.Workflow] = append(found[s.Workflow], s)
 	}
-	return steps, err
+	return found, err
 }
 
 // LastSteps returns the last step, or the closing mark, of each workflow that has any.

@@ -3,9 +3,11 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"certd/internal/auth"
 	"certd/internal/translog"
@@ -239,6 +241,9 @@ func (w *writer) commitLocked(ctx context.Context, writes []*Write, prepare func
 		}
 		contested = len(fresh) < len(writes) || (w.head.Note != nil && before.N != w.head.N)
 		next, err = w.extend(ctx, tx, before, fresh)
+		if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == uniqueViolation && pgErr.ConstraintName == "entries_pkey" {
+			return &HeadError{w.tenant.Name, fmt.Sprintf("it holds entries beyond the %d of its stored head", before.N)}
+		}
 		return err
 	})
 	if w.alone = err == nil && !contested; err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"certd/internal/canon"
+	"certd/internal/intake"
 	"certd/internal/refusal"
 )
 
@@ -36,16 +37,19 @@ type pacedBody struct {
 var errTooLong = errors.New("the body is too long")
 
 func (b *pacedBody) Read(p []byte) (int, error) {
-	// Once the body has ended, a deadline would cancel the request while it is being served.
 	if b.err != nil {
 		return 0, b.err
 	}
-	deadline := time.Now().Add(stallTime)
+	deadline := time.Now().Add(b.call.gate.limits.StallTime)
 	if b.deadline.Before(deadline) {
 		deadline = b.deadline
 	}
-	_ = http.NewResponseController(b.call.ResponseWriter).SetReadDeadline(deadline)
+	conn := http.NewResponseController(b.call.ResponseWriter)
+	_ = conn.SetReadDeadline(deadline)
 	n, err := b.call.Request.Body.Read(p)
+	if errors.Is(err, io.EOF) {
+		_ = conn.SetReadDeadline(time.Time{}) // or it would cancel the request while that is being served
+	}
 	if b.left, b.deadline, b.err = b.left-n, b.deadline.Add(timeFor(n)), err; b.left < 0 {
 		b.err = errTooLong
 	}
@@ -57,7 +61,7 @@ const framing = 64 << 10
 
 // open returns the decompressed body, and its size if that is known.
 func (c *Call) open(limit, wrapping int) (body io.Reader, size int, err error) {
-	body = &pacedBody{call: c, left: limit + limit/64 + framing, deadline: time.Now().Add(stallTime)}
+	body = &pacedBody{call: c, left: limit + limit/64 + framing, deadline: time.Now().Add(c.gate.limits.StallTime)}
 	switch encoding := strings.ToLower(c.Request.Header.Get("Content-Encoding")); encoding {
 	case "", "identity":
 		if c.Request.ContentLength > int64(limit+wrapping) {
@@ -83,9 +87,6 @@ func (c *Call) readAll(r io.Reader, size, limit int) ([]byte, error) {
 	var data []byte
 	for {
 		if len(data) == cap(data) {
-			if len(data) == most {
-				most = limit + 1 // UTF-16 can grow as it is decoded
-			}
 			room := min(max(next, 4*cap(data)), most)
 			if err := c.gate.budget.reserve(c, int64(room-cap(data))); err != nil {
 				return nil, err
@@ -134,18 +135,27 @@ func (c *Call) Bytes(limit int) ([]byte, error) {
 // Text returns the body as UTF-8, whatever its Content-Type says.
 func (c *Call) Text(limit int) ([]byte, error) {
 	data, err := c.Bytes(limit)
-	if err == nil {
-		data, err = canon.Decode(data)
-		err = c.bodyError(err, limit)
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	return asText(data)
+}
+
+func asText(data []byte) ([]byte, error) {
+	text, err := canon.Decode(data)
+	return text, intake.Unreadable(err)
 }
 
 // Upload returns a file that is the body or, in a multipart form, the one of the named fields that is not empty.
 func (c *Call) Upload(limit int, fields ...string) ([]byte, error) {
 	data, err := c.upload(limit, fields)
-	return data, c.bodyError(err, limit)
+	if err != nil {
+		return nil, c.bodyError(err, limit)
+	}
+	return asText(data)
 }
+
+var errManyFiles = refusal.BadRequest.New("the form holds more than one file; send one at a time")
 
 func (c *Call) upload(limit int, fields []string) ([]byte, error) {
 	kind, params, _ := mime.ParseMediaType(c.Request.Header.Get("Content-Type"))
@@ -158,12 +168,12 @@ func (c *Call) upload(limit int, fields []string) ([]byte, error) {
 		return nil, err
 	}
 	if !isForm {
-		return c.readAll(canon.Decoder(body), size, limit)
+		return c.readAll(body, size, limit)
 	}
 
 	var file []byte
 	form := multipart.NewReader(io.LimitReader(body, int64(limit+framing)), params["boundary"])
-	for {
+	for parts := 0; ; parts++ {
 		part, err := form.NextPart()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a form cut short
 			return file, nil
@@ -173,12 +183,15 @@ func (c *Call) upload(limit int, fields []string) ([]byte, error) {
 		if !slices.Contains(fields, part.FormName()) {
 			return nil, refusal.UnknownMember.New("the form has a field %q; send the file in the field %q", part.FormName(), fields[0])
 		}
-		data, err := c.readAll(canon.Decoder(part), size, limit)
+		if parts == len(fields) { // even an empty part takes from the budget
+			return nil, errManyFiles
+		}
+		data, err := c.readAll(part, size, limit)
 		switch {
 		case err != nil:
 			return nil, err
 		case len(data) > 0 && len(file) > 0:
-			return nil, refusal.BadRequest.New("the form holds more than one file; send one at a time")
+			return nil, errManyFiles
 		case len(data) > 0:
 			file = data
 		}

@@ -93,7 +93,8 @@ func (c *Call) Send(status int, contentType string, parts ...[]byte) error {
 }
 
 // Lenient are the options for JSON that carries users' text, which may hold half of a surrogate pair.
-var Lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
+// Sealed JSON inside a reply keeps its escapes, or it would no longer verify.
+var Lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true), json.Deterministic(true))
 
 // JSON replies with a value.
 func (c *Call) JSON(status int, v any) error {

@@ -1,9 +1,12 @@
 package web
 
 import (
+	"cmp"
+	"errors"
 	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,6 +24,8 @@ type Limits struct {
 	InFlightBytes int64
 	// KeyRate and KeylessRate are requests a second for each key, and for each address without a key. 0 is no limit.
 	KeyRate, KeylessRate float64
+	// StallTime is how long a request's body may pause. 0 is 10 seconds.
+	StallTime time.Duration
 }
 
 // DefaultLimits are the limits unless an operator changes them.
@@ -40,6 +45,7 @@ type Gate struct {
 
 // NewGate returns a Gate, and registers its metrics.
 func NewGate(n *notary.Notary, limits Limits, log *zap.Logger, metrics prometheus.Registerer) *Gate {
+	limits.StallTime = cmp.Or(limits.StallTime, stallTime)
 	g := &Gate{notary: n, log: log, limits: limits, budget: newBudget(limits.InFlightBytes),
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "certd_http_requests_total",
 			Help: "Requests by route and status."}, []string{"method", "route", "status"}),
@@ -70,7 +76,7 @@ func (g *Gate) Keyed(h Handler) Handler {
 		if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || secret == "" {
 			return refusal.Unauthorized.New("send an API key in the header Authorization: Bearer <key>")
 		}
-		key, err := g.notary.Authenticate(c.Context(), secret)
+		key, err := g.Authenticate(c, secret)
 		if err != nil {
 			return err
 		}
@@ -79,6 +85,29 @@ func (g *Gate) Keyed(h Handler) Handler {
 		}
 		return h(c)
 	}
+}
+
+// Authenticate returns the live key that has a secret. Each wrong secret costs
+// a query, so an address may send them only at the keyless rate.
+func (g *Gate) Authenticate(c *Call, secret string) (*auth.Key, error) {
+	if g.notary.Remembers(secret) {
+		return g.notary.Authenticate(c.Context(), secret)
+	}
+	guesser := "wrong keys from " + c.address()
+	if limiter, ok := g.rates.Peek(guesser); ok && limiter.Tokens() < 1 {
+		return nil, rateLimited.New("too many unknown API keys have come from this address; try again")
+	}
+	key, err := g.notary.Authenticate(c.Context(), secret)
+	if _, refused := errors.AsType[*refusal.Error](err); refused {
+		_ = g.throttle(guesser, g.limits.KeylessRate) // this one still gets its 401
+	}
+	return key, err
+}
+
+// address ignores forwarding headers, since any client can send them.
+func (c *Call) address() string {
+	address, _, _ := net.SplitHostPort(c.Request.RemoteAddr)
+	return address
 }
 
 // Admit makes an authenticated key the caller, within its rate.
@@ -90,14 +119,14 @@ func (g *Gate) Admit(c *Call, key *auth.Key) error {
 // Keyless lets anyone in, within the rate for their address.
 func (g *Gate) Keyless(h Handler) Handler {
 	return func(c *Call) error {
-		// Forwarding headers are not believed, since any client can send them.
-		address, _, _ := net.SplitHostPort(c.Request.RemoteAddr)
-		if err := g.throttle(address, g.limits.KeylessRate); err != nil {
+		if err := g.throttle(c.address(), g.limits.KeylessRate); err != nil {
 			return err
 		}
 		return h(c)
 	}
 }
+
+var rateLimited = refusal.Kind{Status: http.StatusTooManyRequests, Code: "RATE_LIMITED"}
 
 // burstSeconds is how much unused rate a caller can save up.
 const burstSeconds = 5
@@ -114,7 +143,7 @@ func (g *Gate) throttle(caller string, perSecond float64) error {
 		}
 	}
 	if !limiter.Allow() {
-		return refusal.Kind{Status: http.StatusTooManyRequests, Code: "RATE_LIMITED"}.New("the limit is %g requests a second; slow down and try again", perSecond)
+		return rateLimited.New("the limit is %g requests a second; slow down and try again", perSecond)
 	}
 	return nil
 }
