@@ -36,7 +36,8 @@ type Server struct {
 	// Stop ends the replica before the test does.
 	Stop func()
 
-	ahead *atomic.Int64
+	ahead    *atomic.Int64
+	tampered bool
 }
 
 // Start runs a replica on a new database. Each option may change its configuration.
