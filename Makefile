@@ -1,16 +1,39 @@
 GO ?= go
+# Heavy test-only dependencies live in modules of their own.
+MODULES := . bench $(patsubst %/go.mod,%,$(wildcard test/*/go.mod))
+TAGS := deploy,faults
 
-.PHONY: build run test lint
+.PHONY: build run test lint interop e2e faults deploy-check bench dist
 
-build: ## Build bin/certd
+build: # bin/certd
 	$(GO) build -o bin/certd ./cmd/certd
 
-run: build ## Start certd on its private PostgreSQL
-	exec bin/certd serve
+run: build # certd on its private PostgreSQL
+	@exec bin/certd serve
 
-test: ## Run the tests, on a real PostgreSQL
+test: # needs only Go; uses a real PostgreSQL
 	$(GO) test ./...
 
-lint: ## Vet and lint all code, tests too
-	$(GO) vet ./...
-	$(GO) tool -modfile=tools/go.mod golangci-lint run
+lint: # every module, tests too
+	lint=$$($(GO) tool -modfile=tools/go.mod -n golangci-lint) && for module in $(MODULES); do \
+		(cd $$module && $(GO) vet -tags $(TAGS) ./... && $$lint run --build-tags $(TAGS)) || exit; done
+
+interop: build # other people's clients and verifiers, and the examples; needs Node, Python and OpenSSL
+	cd test/node && npm ci && CERTD_BIN=$(CURDIR)/bin/certd npm test
+	cd test/peers && $(GO) test ./...
+
+e2e: # the console; needs Chromium
+	cd test/e2e && $(GO) test ./...
+
+faults: # crashes, failovers and overload; needs PostgreSQL's binaries and PgBouncer
+	$(GO) test -tags faults -count=1 -timeout 60m ./test/faults
+
+deploy-check: # the files in deploy/; needs helm, docker-compose and promtool
+	$(GO) test -tags deploy -count=1 ./test/deploy
+
+bench: # certd against its baselines; needs Node. BENCH takes flags, as in BENCH='-seed 2 -only writes'
+	cd bench/sdk && npm ci --silent
+	cd bench && $(GO) run . $(BENCH)
+
+dist: # archives for Linux, macOS and Windows, in dist/
+	scripts/dist.sh
