@@ -1,0 +1,190 @@
+package nexart
+
+import (
+	"net/http"
+
+	"certd/internal/attest"
+	"certd/internal/canon"
+	"certd/internal/cer"
+	"certd/internal/intake"
+	"certd/internal/notary"
+	"certd/internal/refusal"
+	"certd/internal/web"
+)
+
+var yes = []byte("true")
+
+func (a *routes) attest(c *web.Call) error {
+	data, err := c.Text(a.Limits.RecordBytes)
+	if err != nil {
+		return err
+	}
+	request, err := a.Limits.BareRecord(data)
+	if err != nil {
+		return asInvalidBundle(err)
+	}
+	p, err := a.Seal(c.Context(), c.Key, request)
+	if err != nil {
+		return asInvalidBundle(err)
+	}
+	return a.sendAttested(c, p, false)
+}
+
+func (a *routes) draft(c *web.Call) (cer.Draft, error) {
+	retryID := c.Request.Header.Get("Idempotency-Key")
+	if fault := a.Limits.CheckName(retryID); fault != "" {
+		return cer.Draft{}, refusal.Invalid.New("the header Idempotency-Key %s", fault)
+	}
+	data, err := c.Text(a.Limits.RecordBytes)
+	if err != nil {
+		return cer.Draft{}, err
+	}
+	return a.Limits.NexArtExecution(data, retryID)
+}
+
+func (a *routes) certify(c *web.Call) error {
+	draft, err := a.draft(c)
+	if err != nil {
+		return err
+	}
+	p, err := a.Seal(c.Context(), c.Key, intake.Record{Draft: draft})
+	if err != nil {
+		return err
+	}
+	return a.sendAttested(c, p, true)
+}
+
+func (a *routes) create(c *web.Call) error {
+	draft, err := a.draft(c)
+	if err != nil {
+		return err
+	}
+	record, err := a.Preview(c.Key, draft)
+	if err != nil {
+		return err
+	}
+	w := canon.NewWriter(len(record.JSON) + 320)
+	w.BeginObject("")
+	w.Raw("ok", yes)
+	w.Digest("certificateHash", record.Hash)
+	if o := record.Openings; o != nil {
+		w.BeginObject("openings")
+		w.Object("input", canon.Field{Name: "salt", JSON: canon.Text(o.Input).Bytes()})
+		w.Object("output", canon.Field{Name: "salt", JSON: canon.Text(o.Output).Bytes()})
+		w.EndObject()
+	}
+	w.Raw("cer", record.JSON)
+	w.EndObject()
+	return c.Send(http.StatusOK, jsonType, w.Bytes())
+}
+
+// sendAttested replies as NexArt's node does: a package, its envelope, and the receipt's members under several more names.
+func (a *routes) sendAttested(c *web.Call, p notary.Package, withRecord bool) error {
+	e, err := a.Envelope(c.Key, p)
+	if err != nil {
+		return err
+	}
+	w := canon.NewWriter(4096)
+	repeat := func(names ...string) {
+		for _, name := range names {
+			w.Raw(name, e.Receipt.Get(name).Bytes())
+		}
+	}
+	w.BeginObject("")
+	w.Raw("ok", yes)
+	p.WriteMembers(&w)
+	repeat("attestationId", "attestorKeyId", "nodeRuntimeHash", "protocolVersion")
+	w.String("bundleType", cer.BundleType)
+	w.Raw("issuedAt", e.Receipt.Get("attestedAt").Bytes())
+	w.Raw("kid", e.Receipt.Get("attestorKeyId").Bytes())
+
+	w.BeginObject("attestation")
+	repeat("attestationId", "attestedAt", "certificateHash", "nodeRuntimeHash", "protocolVersion")
+	w.String("bundleType", cer.BundleType)
+	w.Strings("checks", []string{"snapshot_hashes", "certificate_hash"})
+	w.Raw("requestId", e.Receipt.Get("attestationId").Bytes())
+	w.Raw("verified", yes)
+	w.EndObject()
+
+	w.BeginObject("timestamp")
+	w.Raw("provider", e.Receipt.Get("nodeId").Bytes())
+	w.String("status", "ok")
+	w.Raw("type", e.Receipt.Get("timestampType").Bytes())
+	w.EndObject()
+
+	writeEnvelope(&w, e)
+	w.String("verificationUrl", origin(c.Request)+"/console/records/"+p.Hash.String())
+	c.Header().Set("X-Certificate-Hash", p.Hash.String())
+	if !withRecord {
+		w.EndObject()
+		return c.Send(http.StatusOK, jsonType, w.Bytes())
+	}
+	w.Raw("createdAt", e.Record.Get("createdAt").Bytes())
+	w.String("signatureB64Url", attest.Encode(p.Signature))
+	w.String("requestId", c.ID)
+	w.Name(canon.Name("cer"))
+	return c.Send(http.StatusOK, jsonType, w.Bytes(), p.Artifact, []byte("}"))
+}
+
+func writeEnvelope(w *canon.Writer, e notary.Envelope) {
+	var signed []string
+	for _, field := range cer.EnvelopeFields(e.Record) {
+		if len(field.JSON) > 0 {
+			signed = append(signed, field.Name)
+		}
+	}
+	w.BeginObject("verificationEnvelope")
+	w.String("algorithm", algorithm)
+	w.Raw("attestation", e.Attestation.Bytes())
+	w.String("canonicalization", "jcs")
+	w.String("envelopeType", "nexart.verification.envelope.v2")
+	w.Raw("kid", e.Attestation.Get("kid").Bytes())
+	w.String("scope", "whitelist")
+	w.BeginObject("signedFields")
+	w.Strings("attestation", attest.EnvelopeMembers)
+	w.Strings("bundle", signed)
+	w.EndObject()
+	w.String("specVersion", "v0.16.1")
+	w.EndObject()
+	w.String("verificationEnvelopeSignature", attest.Encode(e.Signature))
+}
+
+// origin is where the caller reached certd. A forged X-Forwarded-Proto changes only the forger's own link.
+func origin(r *http.Request) string {
+	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
+}
+
+func (a *routes) register(c *web.Call) error {
+	data, err := c.Text(a.Limits.BundleBytes)
+	if err != nil {
+		return err
+	}
+	request, err := a.Limits.BareProject(data)
+	if err != nil {
+		return asInvalidBundle(err)
+	}
+	p, err := a.Register(c.Context(), c.Key, request)
+	if err != nil {
+		return asInvalidBundle(err)
+	}
+	receipt, _ := canon.Parse(p.Receipt) // a damaged receipt fails at the caller's verifier
+	signature := attest.Encode(p.Signature)
+
+	var w canon.Writer
+	w.BeginObject("")
+	w.Raw("ok", yes)
+	w.Digest("projectHash", p.Hash)
+	w.Raw("registrationId", receipt.Get("attestationId").Bytes())
+	w.Raw("registeredAt", receipt.Get("attestedAt").Bytes())
+	w.Raw("nodeReceipt", intake.With(cer.Data{Value: receipt}, "signature", cer.Data{Value: canon.Text(signature)}).Bytes())
+	w.BeginObject("receipt")
+	w.String("alg", algorithm)
+	w.Raw("kid", receipt.Get("attestorKeyId").Bytes())
+	w.String("sig", signature)
+	w.EndObject()
+	w.EndObject()
+	return c.Send(http.StatusOK, jsonType, w.Bytes())
+}
