@@ -134,13 +134,13 @@ func (t template) fill(dst []byte) []byte {
 }
 
 // overhead is the size of a sealed record without its input and output.
-const overhead = 800
+const overhead = 750
 
 // request returns a body for POST /v1/cers. more are further members, each with a comma after it.
 func (g *generator) request(s shape, more string) template {
 	room := s.size - overhead
 	return fmt.Appendf(nil, `{%s"executionId":"%s","provider":"openai","model":"gpt-4o","prompt":"Answer the customer.",`+
-		`"parameters":{"temperature":0.2,"maxTokens":1024},"input":%s,"output":%s}`, more, placeholder, g.content(room*2/3, s.structured), g.content(room/3, s.structured))
+		`"parameters":{"temperature":0.2,"maxTokens":1024,"topP":1,"seed":null},"input":%s,"output":%s}`, more, placeholder, g.content(room*2/3, s.structured), g.content(room/3, s.structured))
 }
 
 // requests returns different bodies of one shape, fewer for larger ones.

@@ -11,10 +11,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -32,6 +34,7 @@ type Keyring struct {
 	file   keyringFile
 	active ed25519.PrivateKey
 	log    ed25519.PrivateKey
+	macs   sync.Pool
 }
 
 type keyringFile struct {
@@ -176,15 +179,20 @@ func (k *Keyring) Sign(canonical []byte) []byte { return ed25519.Sign(k.active, 
 
 // MAC authenticates parts under the node's secret. Each use has a purpose of its own.
 func (k *Keyring) MAC(purpose string, parts ...[]byte) []byte {
-	mac := hmac.New(sha256.New, k.file.Secret[:])
-	mac.Write([]byte(purpose + "\x00"))
-	size := make([]byte, 8)
+	// Every write needs a few, and keying an HMAC costs more than using it.
+	mac, ok := k.macs.Get().(hash.Hash)
+	if !ok {
+		mac = hmac.New(sha256.New, k.file.Secret[:])
+	}
+	defer k.macs.Put(mac)
+	mac.Reset()
+	buf := append(append(make([]byte, 0, sha256.Size), purpose...), 0)
+	mac.Write(buf)
 	for _, part := range parts {
-		binary.BigEndian.PutUint64(size, uint64(len(part)))
-		mac.Write(size)
+		mac.Write(binary.BigEndian.AppendUint64(buf[:0], uint64(len(part))))
 		mac.Write(part)
 	}
-	return mac.Sum(nil)
+	return mac.Sum(buf[:0])
 }
 
 // Fingerprint tells this keyring from any other, and stays the same when keys are rotated.
@@ -203,3 +211,6 @@ func decode(s string, size int) []byte {
 	}
 	return b
 }
+
+// NewestKID returns the id of the key that was added last.
+func (k *Keyring) NewestKID() string { return k.file.Keys[len(k.file.Keys)-1].KID }

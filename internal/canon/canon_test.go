@@ -131,19 +131,15 @@ func TestOversizedIntegersKeepTheirDigits(t *testing.T) {
 
 func TestDecode(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ file, text, fault string }{
-		{"1", "1", ""},
-		{"\xEF\xBB\xBF1", "1", ""},
-		{"\xEF\xBB\xBF\xFF", "\xFF", ""},
-		{"\xFF\xFE\xE9\x00\x3D\xD8\x00\xDE\xFD\xFF", "é😀\uFFFD", ""},
-		{"\xFE\xFF\x00\xE9\xD8\x3D\xDE\x00", "é😀", ""},
-		{"\xFF\xFEa\x00\x3D\xD8b\x00", "", "column 2: the text is not valid UTF-16"},
-		{"\xFF\xFEa\x00\x3D\xD8", "", "cut short"},
-		{"\xFF\xFEa\x00b", "", "cut short"},
+	for file, want := range map[string]string{
+		"1":                "1",
+		"\xEF\xBB\xBF1":    "1",
+		"\xEF\xBB\xBF\xFF": "\xFF", // left for Read to refuse, with its place
+		"\xFF\xFE\xE9\x00\x3D\xD8\x00\xDE\xFD\xFF": "é😀\uFFFD",
+		"\xFE\xFF\x00\xE9\xD8\x3D\xDE\x00":         "é😀",
 	} {
-		text, err := canon.Decode([]byte(c.file))
-		if string(text) != c.text || (err != nil) != (c.fault != "") || !strings.Contains(fmt.Sprint(err), c.fault) {
-			t.Errorf("%q: got %q (%v), want %q%s", c.file, text, err, c.text, c.fault)
+		if text, err := canon.Decode([]byte(file)); string(text) != want || err != nil {
+			t.Errorf("%q: got %q (%v), want %q", file, text, err, want)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func Read(src []byte, maxDepth int) (Document, error) {
 		return Document{}, p.err
 	}
 	slices.Sort(p.quoted)
-	v := Value{raw: p.finish(), index: p.keepIndex(), members: root}
+	v := Value{p.finish(), p.keepIndex(root)}
 	return Document{Value: v, Depth: p.deepest, Flaw: p.flaw, Quoted: p.quoted}, nil
 }
 
@@ -107,7 +107,7 @@ type scratch struct {
 	out    []byte    // canonical tokens, in source order
 	path   []int32   // for each open container: the item's position, or ^(its place in open)
 	open   []member  // the members of the objects that are still open
-	index  []entry   // the members of closed objects, for Value
+	index  []draft   // the members of closed objects, for Value
 	orders []reorder // closed objects that are out of order, inner ones first
 	moves  []span    // the members of those objects, sorted
 }
@@ -128,12 +128,26 @@ func (p *parser) release() {
 	parsers.Put(p)
 }
 
-// keepIndex returns the index in memory that no later parse will reuse.
-func (p *parser) keepIndex() []entry {
-	if cap(p.out) > maxPooled {
-		return p.index
+// keepIndex returns the outermost object's members, in memory that no later parse will reuse.
+func (p *parser) keepIndex(root run) *[]entry {
+	if root.count == 0 {
+		return nil
 	}
-	return slices.Clone(p.index)
+	entries := make([]entry, len(p.index)+1)
+	for i, d := range p.index {
+		if entries[i].offsets = d.offsets; d.members.count > 0 {
+			entries[i].members = entries[d.members.first:][:d.members.count]
+		}
+	}
+	outermost := &entries[len(p.index)]
+	outermost.members = entries[root.first:][:root.count]
+	return &outermost.members
+}
+
+// A draft is an entry whose members are not linked yet.
+type draft struct {
+	offsets
+	members run
 }
 
 func (p *parser) skipSpace() {
@@ -298,7 +312,7 @@ func (p *parser) addToIndex(members []member) run {
 	at := int32(1)
 	for _, m := range members {
 		shift := at - m.start
-		p.index = append(p.index, entry{start: at, value: m.value + shift, end: m.end + shift, members: m.members})
+		p.index = append(p.index, draft{offsets{at, m.value + shift, m.end + shift}, m.members})
 		at = m.end + shift + 1
 	}
 	return r

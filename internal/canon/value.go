@@ -9,16 +9,18 @@ import (
 // A Value is one canonical JSON value. The zero Value is absent, and asking
 // an absent or mistyped Value for anything gives a zero result.
 type Value struct {
+	// Values are passed about a great deal, and at this size they stay in registers.
 	raw     []byte
-	index   []entry
-	members run
+	members *[]entry // may be nil unless it is an object
 }
 
 // An entry locates `"name":value` within its object.
 type entry struct {
-	start, value, end int32
-	members           run
+	offsets
+	members []entry
 }
+
+type offsets struct{ start, value, end int32 }
 
 // Kind is a JSON type.
 type Kind string
@@ -114,19 +116,23 @@ func (n Name) String() string { return decodeText(n) }
 // CompareNames gives the canonical order of two names.
 func CompareNames(a, b Name) int { return compareNames(a, b) }
 
-func (v Value) entries() []entry { return v.index[v.members.first:][:v.members.count] }
-
-func (v Value) child(e entry) Value {
-	return Value{raw: v.raw[e.value:e.end:e.end], index: v.index, members: e.members}
+func (v Value) entries() []entry {
+	if v.members == nil {
+		return nil
+	}
+	return *v.members
 }
 
+func (v Value) child(e *entry) Value { return Value{v.raw[e.value:e.end:e.end], &e.members} }
+
 // Len returns the number of members in an object.
-func (v Value) Len() int { return int(v.members.count) }
+func (v Value) Len() int { return len(v.entries()) }
 
 // Get returns the member of an object whose name, which must need no escapes, is name.
 func (v Value) Get(name string) Value {
-	for _, e := range v.entries() {
-		if int(e.value-e.start) == len(name)+3 && string(v.raw[e.start+1:e.value-2]) == name {
+	entries := v.entries()
+	for i := range entries {
+		if e := &entries[i]; int(e.value-e.start) == len(name)+3 && string(v.raw[e.start+1:e.value-2]) == name {
 			return v.child(e)
 		}
 	}
@@ -136,8 +142,9 @@ func (v Value) Get(name string) Value {
 // Members yields the members of an object in canonical order.
 func (v Value) Members() iter.Seq2[Name, Value] {
 	return func(yield func(Name, Value) bool) {
-		for _, e := range v.entries() {
-			if !yield(v.raw[e.start+1:e.value-2], v.child(e)) {
+		entries := v.entries()
+		for i := range entries {
+			if e := &entries[i]; !yield(v.raw[e.start+1:e.value-2], v.child(e)) {
 				return
 			}
 		}
@@ -165,7 +172,7 @@ func leading(canonical []byte) Value {
 	p := newParser(canonical, trustedDepth)
 	defer p.release()
 	members, _ := p.value(true)
-	return Value{raw: canonical[:p.pos:p.pos], index: p.keepIndex(), members: members}
+	return Value{canonical[:p.pos:p.pos], p.keepIndex(members)}
 }
 
 // Texts returns the content of each item of an array.

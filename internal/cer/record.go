@@ -24,7 +24,11 @@ const (
 )
 
 // FormatTime writes a time of certd's own: UTC, with milliseconds.
-func FormatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+func FormatTime(t time.Time) string {
+	// The time package is several times quicker with this layout than with any of our own.
+	text, ms := t.UTC().AppendFormat(make([]byte, 0, 32), time.RFC3339), t.Nanosecond()/1e6
+	return string(append(text[:len(text)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z'))
+}
 
 // A Record is a sealed record and what it says about itself.
 type Record struct {

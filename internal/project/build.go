@@ -219,3 +219,6 @@ func sum(bundle canon.Value) canon.Digest { return canon.SumObject(hashedFields(
 
 // DeclaredHash returns the projectHash that a bundle declares.
 func DeclaredHash(bundle canon.Value) canon.Value { return bundle.Get("integrity").Get("projectHash") }
+
+// Matches reports whether the manifest's content has this projectHash.
+func (m Manifest) Matches(hash canon.Digest) bool { return sum(m.Value) == hash }
