@@ -1,19 +1,18 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
-	"strings"
 	"time"
-	"unicode"
-
-	"github.com/go-json-experiment/json"
 
 	"certd/internal/canon"
+	"certd/internal/evidence"
 	"certd/internal/verify"
-	"certd/internal/web"
 )
 
 // trustFlags say whom an auditor trusts.
@@ -30,9 +29,10 @@ func (f trustFlags) verifier() (verify.Verifier, error) {
 }
 
 type verifyCommand struct {
-	Files          []string `arg:"" name:"file" help:"Records, projects, packages or evidence packs. - is standard input."`
+	Files          []string `arg:"" name:"file" help:"Records, projects, packages, evidence packs or JSON Lines exports. - is standard input."`
 	trustFlags     `embed:""`
 	Require        verify.Assurance `default:"signed" help:"The lowest assurance that passes: integrity, signed, logged or witnessed."`
+	Since          string           `placeholder:"FILE" help:"A saved checkpoint that a pack must be shown to extend."`
 	Input          string           `placeholder:"FILE" help:"A confidential record's input, as JSON, to check against its commitment."`
 	Output         string           `placeholder:"FILE" help:"The same for its output."`
 	MaxVerifyDepth int              `default:"${verifyDepth}" help:"The deepest nesting to read."`
@@ -73,14 +73,33 @@ func readDisclosed(path string) (canon.Value, error) {
 	return doc.Value, nil
 }
 
+// readSaved returns the checkpoint that --since names, or nil without one.
+func readSaved(path string, trust verify.Trust) ([]byte, error) {
+	if path == "" {
+		return nil, nil
+	}
+	note, err := readText(path)
+	if err == nil {
+		_, err = evidence.OpenSaved(note, trust)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--since %s: %w", path, err)
+	}
+	return note, nil
+}
+
 func (c verifyCommand) Run() error {
 	v, err := c.terms()
 	if err != nil {
 		return unusable(err)
 	}
+	since, err := readSaved(c.Since, v.Trust)
+	if err != nil {
+		return unusable(err)
+	}
 	failed, unreadable := false, false
 	for _, path := range c.Files {
-		ok, err := c.check(v, path)
+		ok, err := c.check(v, since, path)
 		if err != nil {
 			fmt.Fprintf(os.Stderr, "certd: %s is unreadable: %s\n", path, printable(err.Error()))
 		}
@@ -96,7 +115,7 @@ func (c verifyCommand) Run() error {
 }
 
 // check verifies one file and prints its verdict. An error means that it was unreadable.
-func (c verifyCommand) check(v verify.Verifier, path string) (ok bool, err error) {
+func (c verifyCommand) check(v verify.Verifier, since []byte, path string) (ok bool, err error) {
 	file := os.Stdin
 	if path != "-" {
 		if file, err = os.Open(path); err != nil {
@@ -104,11 +123,31 @@ func (c verifyCommand) check(v verify.Verifier, path string) (ok bool, err error
 		}
 		defer file.Close()
 	}
-	data, err := io.ReadAll(io.LimitReader(canon.Decoder(file), canon.MaxSize+1))
-	if err != nil {
+	raw := bufio.NewReader(file)
+	if head, _ := raw.Peek(4); evidence.IsPack(head) { // a failed read fails again below
+		verdict, err := verifyPack(file, raw, v, evidence.PackOptions{Since: since})
+		return c.reportPack(path, verdict, err)
+	}
+	if since != nil {
+		return false, errors.New("only an evidence pack can be held against --since")
+	}
+
+	bounded := &io.LimitedReader{R: canon.Decoder(raw), N: canon.MaxSize + 1}
+	text := bufio.NewReader(bounded)
+	first, err := text.ReadBytes('\n')
+	if err != nil && !errors.Is(err, io.EOF) {
 		return false, err
 	}
-	verdict, err := v.File(data)
+	if following, _ := text.Peek(16); evidence.IsLines(first, following) {
+		bounded.N = math.MaxInt64 // the bound is on each line
+		verdict, err := evidence.VerifyLines(io.MultiReader(bytes.NewReader(first), text), v)
+		return c.reportPack(path, verdict, err)
+	}
+	whole := bytes.NewBuffer(first)
+	if _, err := whole.ReadFrom(text); err != nil {
+		return false, err
+	}
+	verdict, err := v.File(whole.Bytes())
 	if err != nil {
 		return false, err
 	}
@@ -119,56 +158,42 @@ func (c verifyCommand) check(v verify.Verifier, path string) (ok bool, err error
 	return verdict.OK, nil
 }
 
-func printJSON(v any) error {
-	data, err := json.Marshal(v, web.Lenient)
-	if err == nil {
-		_, err = fmt.Printf("%s\n", data)
+// verifyPack checks the zip in file, which content reads from its start.
+func verifyPack(file *os.File, content io.Reader, v verify.Verifier, o evidence.PackOptions) (*evidence.PackVerdict, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
 	}
-	return err
+	if info.Mode().IsRegular() {
+		return evidence.VerifyPack(file, info.Size(), v, o)
+	}
+	// A zip is read from its end, which a pipe does not allow.
+	spool, err := os.CreateTemp("", "certd-pack-*")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(spool.Name())
+	defer spool.Close()
+	size, err := io.Copy(spool, content)
+	if err != nil {
+		return nil, err
+	}
+	return evidence.VerifyPack(spool, size, v, o)
 }
 
-// printable keeps a file's text from steering the terminal, or from forging a line of the verdict.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, s)
-}
-
-// mostPrinted bounds each list in a printed verdict. --json has them whole.
-const mostPrinted = 20
-
-func printVerdict(path string, v *verify.Verdict) {
-	line := func(format string, args ...any) { fmt.Println(printable(fmt.Sprintf(format, args...))) }
+func (c verifyCommand) reportPack(path string, verdict *evidence.PackVerdict, err error) (bool, error) {
 	switch {
-	case !v.OK:
-		line("%s: FAILED (%s)", path, v.Code)
-	case v.Assurance == verify.Integrity:
-		line("%s: HASHES MATCH, UNSIGNED (integrity only)", path)
-	default:
-		line("%s: VERIFIED (%s)", path, v.Assurance)
+	case err != nil:
+		return false, err
+	case c.Input != "" || c.Output != "":
+		return false, errors.New("--input and --output open one confidential record; verify that record's own package")
+	case c.JSON:
+		return verdict.OK, printJSON(verdict)
 	}
-	line("  %s", v.Summary)
-	for _, f := range v.Findings[:min(len(v.Findings), mostPrinted)] {
-		if line("  - %s: %s", f.Code, f.Message); f.Pointer != "" {
-			line("      at        %s", f.Pointer)
-		}
-		if f.Expected+f.Observed != "" {
-			line("      expected  %s", f.Expected)
-			line("      observed  %s", f.Observed)
-		}
+	printResult(path, &verdict.Result)
+	for _, f := range verdict.Findings[:min(len(verdict.Findings), mostPrinted)] {
+		printFinding(f.Finding)
 	}
-	if v.TimestampedAt != "" {
-		line("  Time-stamped at %s.", v.TimestampedAt)
-	}
-	if len(v.Disclosed) > 0 {
-		line("  Disclosed, and as committed to: %s", strings.Join(v.Disclosed, ", "))
-	}
-	if n := len(v.Unprotected); n > mostPrinted {
-		line("  Not protected: %s, and %d more", strings.Join(v.Unprotected[:mostPrinted], ", "), n-mostPrinted)
-	} else if n > 0 {
-		line("  Not protected: %s", strings.Join(v.Unprotected, ", "))
-	}
+	printRest(verdict.Faults)
+	return verdict.OK, nil
 }

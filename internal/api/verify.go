@@ -3,7 +3,9 @@ package api
 import (
 	"net/http"
 
+	"certd/internal/evidence"
 	"certd/internal/intake"
+	"certd/internal/refusal"
 	"certd/internal/verify"
 	"certd/internal/web"
 )
@@ -19,6 +21,16 @@ func (a *api) verify(c *web.Call) error {
 	data, err := c.Upload(a.Limits.BundleBytes, "file")
 	if err != nil {
 		return err
+	}
+	if evidence.IsPack(data) {
+		if aief {
+			return refusal.BadRequest.New("the AIEF shape describes one artifact, and this is a pack; leave format out").At("/format")
+		}
+		verdict, err := evidence.VerifyUpload(data, v, a.Limits.BundleBytes)
+		if err != nil {
+			return err
+		}
+		return c.JSON(http.StatusOK, verdict)
 	}
 	verdict, err := v.File(data)
 	if err != nil {

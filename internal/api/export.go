@@ -1,0 +1,8 @@
+package api
+
+import (
+	"certd/internal/evidence"
+	"certd/internal/web"
+)
+
+func (a *api) export(c *web.Call) error { return evidence.Export(c, a.Notary) }

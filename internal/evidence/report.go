@@ -1,0 +1,81 @@
+package evidence
+
+import (
+	_ "embed" // the report's template
+	"html/template"
+	"strings"
+
+	"certd/internal/canon"
+	"certd/internal/notary"
+	"certd/internal/translog"
+)
+
+//go:embed report.html
+var reportSource string
+
+var reportPage = template.Must(template.New(reportFile).Funcs(template.FuncMap{
+	"clock": strings.NewReplacer("T", " ", "Z", "").Replace,
+	"count": count,
+}).Parse(reportSource))
+
+// mostReported bounds each table of the report, so that a browser can open and print it. The CSV has every row.
+const mostReported = 1000
+
+// A report is what the HTML page of a pack shows.
+type report struct {
+	Manifest   *manifest
+	Checkpoint translog.Checkpoint
+	tally
+	Damaged          int64
+	Earliest, Latest string
+	Rows, Faults     []reportRow
+}
+
+type reportRow struct {
+	row
+	Input, Output string
+	// ErasedAt stands in for the row's Erasure, which is too large to keep.
+	ErasedAt string
+}
+
+func (r *report) add(e *notary.Exported) {
+	shown := reportRow{row: rowOf(e)}
+	if e.Fault != "" {
+		if r.Damaged++; len(r.Faults) < mostReported {
+			r.Faults = append(r.Faults, shown)
+		}
+	} else {
+		r.count(e.Project, shown.Event)
+		if r.Latest = max(r.Latest, shown.AttestedAt); r.Earliest == "" || shown.AttestedAt < r.Earliest {
+			r.Earliest = shown.AttestedAt
+		}
+	}
+	if erasure := e.Erasure; erasure != nil {
+		r.countErased(ErasureNote{LogIndex: erasure.LogIndex, At: erasure.At, Reason: clip(erasure.Reason)}, e.LogIndex)
+		shown.Erasure, shown.Note, shown.ErasedAt = nil, "", erasure.At
+	}
+	if len(r.Rows) < mostReported {
+		snapshot := e.Content.Get("snapshot")
+		shown.Input, shown.Output, shown.Title = excerpt(snapshot.Get("input")), excerpt(snapshot.Get("output")), clip(shown.Title)
+		r.Rows = append(r.Rows, shown)
+	}
+}
+
+func excerpt(v canon.Value) string {
+	switch {
+	case v.Get("_redacted").True():
+		return "(confidential)"
+	case v.Kind() == canon.String:
+		return clip(v.Text())
+	}
+	return clip(string(v.Bytes()))
+}
+
+// clip returns a short copy of a user's text.
+func clip(s string) string {
+	const most = 200
+	if len(s) > most {
+		return strings.ToValidUTF8(s[:most], "") + "…"
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}
