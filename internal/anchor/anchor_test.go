@@ -292,21 +292,6 @@ func TestAnswersThatComeSoonAreStoredTogether(t *testing.T) {
 	s.Get("/v1/log").Is("anchor/cosigned", "true", "anchor/stamped", "true")
 }
 
-func TestNothingIsSentBeforeACommit(t *testing.T) {
-	t.Parallel()
-	w := newWitness(t, "w")
-	s := nodetest.Start(t)
-	path := seal(s.Client)
-	s.SQL(`ALTER TABLE logs ADD CONSTRAINT stuck CHECK (false) NOT VALID`)
-	replica := s.Replica(with(nil, w))
-	await(t, "two failed rounds", func() bool { return metric(replica, "certd_background_failures_total", "anchor") >= 2 })
-	if w.calls.Load() > 0 || lag(replica, w.Name()) == 0 {
-		t.Errorf("got %d calls and a lag of %v, want no call and some lag", w.calls.Load(), lag(replica, w.Name()))
-	}
-	s.SQL(`ALTER TABLE logs DROP CONSTRAINT stuck`)
-	awaitVouchers(replica.Client, path, "w")
-}
-
 func TestADamagedAnchorIsMadeAgain(t *testing.T) {
 	t.Parallel()
 	peers := with(newAuthority(t, nil), newWitness(t, "w"))

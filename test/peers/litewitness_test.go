@@ -45,8 +45,9 @@ func startAgent(t *testing.T, key ed25519.PrivateKey) string {
 }
 
 // startWitness runs torchwood's litewitness, told of the log of s.
-func startWitness(t *testing.T, name string, s *nodetest.Server) anchor.Witness {
+func startWitness(t *testing.T, s nodetest.Client) anchor.Witness {
 	t.Helper()
+	const name = "witness.example"
 	db, log := filepath.Join(t.TempDir(), "witness.db"), s.Get("/v1/log")
 	run(t, ".", "go", "tool", "witnessctl", "add-log", "-db", db, "-origin", log.Text("origin"))
 	run(t, ".", "go", "tool", "witnessctl", "add-key", "-db", db, "-origin", log.Text("origin"), "-key", log.Text("verifierKey"))
@@ -90,15 +91,15 @@ func trusting(witnesses ...anchor.Witness) (trust verify.Trust) {
 func TestLitewitnessCosigns(t *testing.T) {
 	t.Parallel()
 	s := nodetest.Start(t)
-	witness, stranger := startWitness(t, "witness.example", s), startWitness(t, "witness.example", s)
-	path := seal(s)
+	witness, stranger := startWitness(t, s.Client), startWitness(t, s.Client)
+	path := seal(s.Client)
 
 	// Each new replica has to learn from a 409 where the witness is.
 	for _, sizes := range [][]int{{3, 4, 255}, {256, 257, 700}} {
 		replica := s.Replica(withAnchors(nil, witness))
 		for _, size := range sizes {
 			growTo(s, size)
-			awaitAnchor(t, s, "cosigned")
+			awaitAnchor(t, s.Client, "cosigned")
 			v := verdict(s, path, trusting(witness))
 			if v.Assurance != verify.Witnessed || v.Log.Size != int64(size) || !slices.Equal(v.Log.Witnesses, []string{"witness.example"}) {
 				t.Fatalf("at %d entries: %s, under %+v", size, v.Summary, v.Log)
@@ -119,14 +120,14 @@ func TestLitewitnessCosigns(t *testing.T) {
 func TestLitewitnessRefusesAFork(t *testing.T) {
 	t.Parallel()
 	honest := nodetest.Start(t)
-	witness := startWitness(t, "witness.example", honest)
+	witness := startWitness(t, honest.Client)
 	growTo(honest, 10)
 	honest.Replica(withAnchors(nil, witness))
-	awaitAnchor(t, honest, "cosigned")
+	awaitAnchor(t, honest.Client, "cosigned")
 
 	// The operator signs a second history with the same keys, under the same origin.
 	fork := nodetest.Start(t, func(c *node.Config) { c.Store.Keyring = honest.Config.Store.Keyring }, withAnchors(nil, witness))
-	path := seal(fork)
+	path := seal(fork.Client)
 	for _, step := range []struct {
 		size int64
 		want string
@@ -147,5 +148,5 @@ func TestLitewitnessRefusesAFork(t *testing.T) {
 	}
 
 	growTo(honest, 20)
-	awaitAnchor(t, honest, "cosigned")
+	awaitAnchor(t, honest.Client, "cosigned")
 }

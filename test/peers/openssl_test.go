@@ -74,8 +74,8 @@ func TestOpenSSLStampsAndVerifies(t *testing.T) {
 	authority, dir := startAuthority(t)
 	stranger, _ := startAuthority(t)
 	s := nodetest.Start(t, withAnchors(authority))
-	path := seal(s)
-	awaitAnchor(t, s, "stamped")
+	path := seal(s.Client)
+	awaitAnchor(t, s.Client, "stamped")
 
 	if v := verdict(s, path, verify.Trust{TSARoots: authority.Roots}); v.Assurance != verify.Logged || v.TimestampedAt == "" {
 		t.Errorf("trusting the authority gives %v, stamped at %q; want logged, and a time", v.Assurance, v.TimestampedAt)

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"certd/internal/attest"
+	"certd/internal/bintest"
 	"certd/internal/nodetest"
-	"certd/internal/pgtest"
 	"certd/internal/verify"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(bintest.Main(m)) }
 
 const (
 	interval = 50 * time.Millisecond
@@ -71,13 +71,13 @@ func growTo(s *nodetest.Server, size int) {
 }
 
 // seal seals a record, and returns the path of its package with a proof.
-func seal(s *nodetest.Server) string {
+func seal(s nodetest.Client) string {
 	s.T.Helper()
 	return "/v1/cers/" + s.Post("/v1/cers", record).Want(http.StatusCreated).Text("certificateHash") + "?proof=true"
 }
 
 // awaitAnchor waits until the whole log is "cosigned" or "stamped".
-func awaitAnchor(t *testing.T, s *nodetest.Server, kind string) {
+func awaitAnchor(t *testing.T, s nodetest.Client, kind string) {
 	t.Helper()
 	await(t, "a "+kind+" anchor", func() bool {
 		log := s.Get("/v1/log")

@@ -13,13 +13,13 @@ import (
 func TestAnEarlierAnchorOutlivesARevocation(t *testing.T) {
 	t.Parallel()
 	s := nodetest.Start(t)
-	witness := startWitness(t, "witness.example", s)
+	witness := startWitness(t, s.Client)
 	authority, _ := startAuthority(t)
 	s.Replica(withAnchors(authority, witness))
 	anchored := func() string {
-		path := seal(s)
-		awaitAnchor(t, s, "cosigned")
-		awaitAnchor(t, s, "stamped")
+		path := seal(s.Client)
+		awaitAnchor(t, s.Client, "cosigned")
+		awaitAnchor(t, s.Client, "stamped")
 		return path
 	}
 	before := anchored()

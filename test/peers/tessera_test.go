@@ -71,7 +71,7 @@ func TestAnEntryIsItsReceipt(t *testing.T) {
 	t.Parallel()
 	s := nodetest.Start(t)
 	log := dial(s)
-	receipt := s.Get(seal(s)).Text("receipt")
+	receipt := s.Get(seal(s.Client)).Text("receipt")
 	entries := must(client.GetEntryBundle(t.Context(), log.ReadEntryBundle, 0, uint64(logSize(s)))).Entries
 	if last := entries[len(entries)-1]; !bytes.Equal(last, []byte(receipt)) {
 		t.Errorf("the entry is %s, want %s", last, receipt)
