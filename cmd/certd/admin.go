@@ -19,6 +19,7 @@ func (c migrateCommand) Run(ctx context.Context) error {
 	url, err := secretFrom(c.DatabaseURL, c.DatabaseURLFile)
 	switch {
 	case err != nil:
+		return unusable(err)
 	case url != "":
 		err = store.Migrate(ctx, url)
 	default:
@@ -66,7 +67,7 @@ type adminKeyCommand struct {
 }
 
 func (c adminKeyCommand) Run(ctx context.Context) error {
-	return c.withNotary(ctx, func(n *notary.Notary) error {
+	return c.withExisting(ctx, func(n *notary.Notary) error {
 		secret, err := n.RecoverAdmin(ctx, c.Name)
 		if err == nil {
 			_, err = fmt.Println(secret)
@@ -84,7 +85,7 @@ type logRestartCommand struct {
 }
 
 func (c logRestartCommand) Run(ctx context.Context) error {
-	return c.withNotary(ctx, func(n *notary.Notary) error {
+	return c.withExisting(ctx, func(n *notary.Notary) error {
 		checkpoint, err := n.RestartLog(ctx, c.Name)
 		if err == nil {
 			_, err = fmt.Printf("The log goes on as %s. Entry %d records the break.\nGive the new origin to your witnesses, and tell your auditors.\n",

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.uber.org/zap"
+
 	"certd/internal/attest"
 	"certd/internal/auth"
 	"certd/internal/notary"
@@ -35,13 +37,18 @@ func (f bootstrapFlags) chosenKey() (string, error) {
 }
 
 // bootstrap makes the default tenant on a first start. It returns the file that holds a working admin key, if there is one.
-func (c serveCommand) bootstrap(ctx context.Context, n *notary.Notary, secret string) (keyFile string, err error) {
+func (c serveCommand) bootstrap(ctx context.Context, n *notary.Notary, secret string, log *zap.Logger) (keyFile string, err error) {
 	tenants, err := n.Tenants(ctx)
 	if err != nil {
 		return "", err
 	}
 	first := !slices.ContainsFunc(tenants, func(t auth.Tenant) bool { return t.Name == defaultTenant })
-	if keyFile = c.BootstrapKeyFile; secret == "" {
+	chosen := secret != ""
+	if c.BootstrapKeyFile != "" {
+		if keyFile, err = filepath.Abs(c.BootstrapKeyFile); err != nil {
+			return "", err
+		}
+	} else if !chosen {
 		dir, err := c.dataDir()
 		keyFile = filepath.Join(dir, "admin.key")
 		// The file comes before the tenant, so that no crash leaves a tenant whose key nobody has.
@@ -62,6 +69,9 @@ func (c serveCommand) bootstrap(ctx context.Context, n *notary.Notary, secret st
 	}
 	if _, err := n.Authenticate(ctx, secret); err != nil {
 		keyFile = "" // another replica was first, or the key was revoked
+		if chosen {
+			log.Warn("--bootstrap-key is not a live key, and only a first start makes it one; `certd tenant admin-key default` makes another", zap.Error(err))
+		}
 	}
 	return keyFile, nil
 }

@@ -79,7 +79,7 @@ func (d database) stop() error {
 
 func (f databaseFlags) open(ctx context.Context, start starter, log *zap.Logger) (d database, err error) {
 	if d.URL, err = secretFrom(f.DatabaseURL, f.DatabaseURLFile); err != nil {
-		return d, err
+		return d, unusable(err)
 	}
 	if d.URL != "" {
 		if f.Keyring == "" {
@@ -113,13 +113,18 @@ func (f databaseFlags) privateKeyring(dir string) (*attest.Keyring, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return keyring, err
 	}
-	if _, statErr := os.Stat(filepath.Join(dir, localpg.ClusterDir)); statErr == nil {
+	if holdsDatabase(dir) {
 		return nil, fmt.Errorf("%w; the database in %s cannot be used without the keyring that it was made with", err, dir)
 	}
 	if _, err := createKeyring(path, ""); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	return attest.LoadKeyring(path)
+}
+
+func holdsDatabase(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, localpg.ClusterDir))
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 func createKeyring(path, nodeID string) (*attest.Keyring, error) {
@@ -146,4 +151,18 @@ func (f databaseFlags) withNotary(ctx context.Context, do func(*notary.Notary) e
 	}
 	defer s.Close()
 	return do(notary.New(notary.Config{Store: s, Keyring: d.Keyring, Trust: verify.Trust{Keys: d.Keyring.Trusted()}, Limits: intake.DefaultLimits}))
+}
+
+// withExisting is withNotary for a command that has no use for a new database, so that a forgotten flag does not make one.
+func (f databaseFlags) withExisting(ctx context.Context, do func(*notary.Notary) error) error {
+	if f.DatabaseURL == "" && f.DatabaseURLFile == "" {
+		dir, err := f.dataDir()
+		if err != nil {
+			return err
+		}
+		if !holdsDatabase(dir) {
+			return unusable(fmt.Errorf("there is no database in %s; give the --data-dir or --database-url that serve uses", dir))
+		}
+	}
+	return f.withNotary(ctx, do)
 }

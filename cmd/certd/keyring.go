@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"certd/internal/attest"
@@ -33,6 +34,10 @@ func (f keyringFlags) change(edit func(*attest.Keyring) error, next string) erro
 		return err
 	}
 	if err := edit(keyring); err != nil {
+		return err
+	}
+	// Saving over a link would leave the file behind it, and its backups, without the change.
+	if path, err = filepath.EvalSymlinks(path); err != nil {
 		return err
 	}
 	if err := keyring.Save(path); err != nil {

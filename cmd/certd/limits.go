@@ -47,17 +47,22 @@ func limitDefaults() kong.Vars {
 // maxDepth keeps whatever was accepted readable when it comes back from storage.
 const maxDepth = 5000
 
+// wrapDepth is the most nesting that certd puts around a request, which it does for a governed action.
+const wrapDepth = 6
+
 func (f limitFlags) limits() (intake.Limits, web.Limits, error) {
 	var err error
 	switch {
-	case f.MaxRecordBytes < 1 || f.MaxBundleBytes < 1 || f.MaxInFlightBytes < 1 || f.MaxSteps < 1 || f.MaxSealDepth < 1 || f.KeyRate < 0 || f.KeylessRate < 0:
+	case f.MaxRecordBytes < 1 || f.MaxBundleBytes < 1 || f.MaxInFlightBytes < 1 || f.MaxSteps < 1 || f.MaxSealDepth < 1:
 		err = errors.New("a limit must be above zero")
+	case !(f.KeyRate >= 0 && f.KeylessRate >= 0): // also catches NaN
+		err = errors.New("--key-rate and --keyless-rate must be zero or more")
 	case max(f.MaxRecordBytes, f.MaxBundleBytes) > canon.MaxSize:
 		err = fmt.Errorf("--max-record-bytes and --max-bundle-bytes can be at most %s", units.BytesSize(canon.MaxSize))
 	case f.MaxNameBytes < 64 || f.MaxNameBytes > project.MaxStepID:
 		err = fmt.Errorf("--max-name-bytes must be from 64 to %d, to fit certd's own ids and an index", project.MaxStepID)
-	case f.MaxVerifyDepth < f.MaxSealDepth+2 || f.MaxVerifyDepth > maxDepth:
-		err = fmt.Errorf("--max-verify-depth must be from --max-seal-depth plus 2 to %d, so that all that is sealed can be verified", maxDepth)
+	case f.MaxVerifyDepth < f.MaxSealDepth+wrapDepth || f.MaxVerifyDepth > maxDepth:
+		err = fmt.Errorf("--max-verify-depth must be from --max-seal-depth plus %d to %d, so that all that is sealed can be verified", wrapDepth, maxDepth)
 	}
 	return intake.Limits{RecordBytes: int(f.MaxRecordBytes), BundleBytes: int(f.MaxBundleBytes), Steps: f.MaxSteps,
 			SealDepth: f.MaxSealDepth, VerifyDepth: f.MaxVerifyDepth, NameBytes: f.MaxNameBytes},

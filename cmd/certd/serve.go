@@ -33,13 +33,12 @@ type serveCommand struct {
 	TLSKey        string        `name:"tls-key" and:"tls" placeholder:"FILE" help:"The certificate's private key."`
 	CORSOrigin    []string      `name:"cors-origin" placeholder:"ORIGIN" help:"A web origin whose pages may call the API."`
 	TrustedKeys   []string      `placeholder:"FILE" help:"Key documents of other nodes, whose receipts /verify is to accept."`
-	Witness       []string      `placeholder:"VKEY@URL" help:"A C2SP witness that is to cosign checkpoints."`
-	TSARoot       []string      `name:"tsa-root" placeholder:"FILE" help:"PEM roots of the time-stamp authorities to trust."`
 	SweepInterval time.Duration `default:"1m" help:"Time between looks for expired actions and for records past their retention."`
 	DrainDelay    time.Duration `default:"0s" help:"On a stop, how long to go on serving while /readyz fails."`
 	LogLevel      zapcore.Level `default:"info" help:"debug, info, warn or error. info has a line for each request."`
 
-	limitFlags `embed:"" group:"Limits"`
+	anchorFlags `embed:"" group:"Outside anchors"`
+	limitFlags  `embed:"" group:"Limits"`
 }
 
 // stopTime is how long requests under way get to finish.
@@ -61,8 +60,23 @@ func (c serveCommand) config() (config node.Config, err error) {
 	if c.SweepInterval <= 0 {
 		return config, errors.New("--sweep-interval must be above zero")
 	}
+	if config.Anchors, err = c.anchors(); err != nil {
+		return config, err
+	}
 	config.Trust, err = loadTrust(c.TrustedKeys, c.Witness, c.TSARoot)
 	return config, err
+}
+
+// tlsConfig is nil for plain HTTP.
+func (c serveCommand) tlsConfig() (*tls.Config, error) {
+	if c.TLSCert == "" && c.TLSKey == "" {
+		return nil, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("read the TLS certificate of --tls-cert and --tls-key: %w", err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }
 
 func (c serveCommand) Run(ctx context.Context) (err error) {
@@ -71,6 +85,14 @@ func (c serveCommand) Run(ctx context.Context) (err error) {
 		return unusable(err)
 	}
 	chosenKey, err := c.chosenKey()
+	if err != nil {
+		return unusable(err)
+	}
+	readURL, err := secretFrom(c.ReadDatabaseURL, c.ReadDatabaseURLFile)
+	if err != nil {
+		return unusable(err)
+	}
+	secure, err := c.tlsConfig()
 	if err != nil {
 		return unusable(err)
 	}
@@ -83,35 +105,29 @@ func (c serveCommand) Run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, d.stop()) }()
 	config.Log, config.Store = log, d.Config
-	if config.Store.ReadURL, err = secretFrom(c.ReadDatabaseURL, c.ReadDatabaseURLFile); err != nil {
-		return err
-	}
+	config.Store.ReadURL = readURL
 	n, err := node.Open(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer n.Close()
-	keyFile, err := c.bootstrap(ctx, n.Notary, chosenKey)
+	keyFile, err := c.bootstrap(ctx, n.Notary, chosenKey, log)
 	if err != nil {
 		return err
 	}
-	return c.serve(ctx, n, log, keyFile)
+	return c.serve(ctx, n, log, secure, keyFile)
 }
 
-func (c serveCommand) serve(ctx context.Context, n *node.Node, log *zap.Logger, keyFile string) error {
+func (c serveCommand) serve(ctx context.Context, n *node.Node, log *zap.Logger, secure *tls.Config, keyFile string) error {
 	failed := make(chan error, 2)
-	server, scheme := newServer(n.Handler, log), "http"
+	server, scheme := newServer(lastOnceDone(ctx, n.Handler), log), "http"
 	listener, err := net.Listen("tcp", c.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	defer listener.Close()
-	if c.TLSCert != "" {
-		certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
-		if err != nil {
-			return fmt.Errorf("read the TLS certificate: %w", err)
-		}
-		listener, scheme = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}), "https"
+	if secure != nil {
+		listener, scheme = tls.NewListener(listener, secure), "https"
 	}
 	if c.MetricsListen != "" {
 		metricsListener, err := net.Listen("tcp", c.MetricsListen)
@@ -132,9 +148,10 @@ func (c serveCommand) serve(ctx context.Context, n *node.Node, log *zap.Logger, 
 		return err
 	case <-ctx.Done():
 	}
-	log.Info("stopping")
 	n.Drain()
+	log.Info("stopping")
 	time.Sleep(c.DrainDelay)
+	server.RegisterOnShutdown(func() { log.Info("finishing the requests under way") })
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTime)
 	defer cancel()
 	if err := server.Shutdown(ctx); err != nil {
@@ -142,6 +159,17 @@ func (c serveCommand) serve(ctx context.Context, n *node.Node, log *zap.Logger, 
 		return server.Close()
 	}
 	return nil
+}
+
+// lastOnceDone makes each reply its connection's last once ctx has ended. Clients that hold a
+// connection then move to another replica during the drain, and not when it closes under a request.
+func lastOnceDone(ctx context.Context, h http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if ctx.Err() != nil {
+			w.Header().Set("Connection", "close")
+		}
+		h.ServeHTTP(w, r)
+	})
 }
 
 // newServer bounds what no handler does. Handlers extend the read deadline while a body keeps arriving.
