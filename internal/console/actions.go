@@ -167,8 +167,10 @@ func describeStage(s action.Stage) stageRow {
 	switch {
 	case s.Name == action.StageProposal:
 		row.badge = badge{Text: "Proposed"}
-	case s.Name == action.StageDecision && s.State != action.Denied:
-		row.badge = badge{Text: "Policy applied"}
+	case s.Name == action.StageDecision && s.State == action.Pending:
+		row.badge = badge{Text: "Held for approval"}
+	case s.Name == action.StageDecision && s.State == action.Approved:
+		row.badge = badge{good, "Allowed under the policy"}
 	case s.Name == action.StageApproval && s.State != action.Rejected:
 		row.badge = badge{good, "Approved"}
 	}
@@ -178,7 +180,7 @@ func describeStage(s action.Stage) stageRow {
 	if by := s.Details.Get("by"); !by.Get("root").Equal(by.Get("name")) {
 		row.Facts.text("Delegated from", by.Get("root").Text())
 	}
-	for _, member := range [...][2]string{{"effect", "Effect"}, {"rule", "Rule"}, {"risk", "Risk"}, {"reason", "Because"}, {"comment", "Comment"}, {"attemptId", "Attempt"}} {
+	for _, member := range [...][2]string{{"rule", "Rule"}, {"risk", "Risk"}, {"reason", "Because"}, {"comment", "Comment"}, {"attemptId", "Attempt"}} {
 		row.Facts.text(member[1], s.Details.Get(member[0]).Text())
 	}
 	return row

@@ -51,6 +51,7 @@ func Mount(r chi.Router, gate *web.Gate, n *notary.Notary) {
 	keyed("GET /console/records", tidied(s.listRecords))
 	keyed("GET /console/records/{hash}", s.showRecord)
 	keyed("GET /console/records/{hash}/download", download("record", n.Record))
+	keyed("GET /console/export", s.export)
 	keyed("GET /console/projects", tidied(s.listProjects))
 	keyed("GET /console/projects/{hash}", s.showProject)
 	keyed("GET /console/projects/{hash}/download", download("project", n.Project))

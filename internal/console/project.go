@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"certd/internal/action"
 	"certd/internal/canon"
 	"certd/internal/notary"
 	"certd/internal/project"
@@ -17,6 +18,7 @@ import (
 // A projectPage shows a project or, without a Report, a workflow.
 type projectPage struct {
 	project.Header
+	Kind   string
 	Hash   *canon.Digest
 	Report *report
 	Facts  facts
@@ -65,9 +67,14 @@ func (s *console) showProject(c *web.Call) error {
 		verdicts[step.StepID] = step
 	}
 
-	page := projectPage{Header: project.ReadHeader(bundle), Hash: &hash, Report: new(describeVerdict(verdict)), Steps: layOutSteps(registry, number)}
+	page := projectPage{Kind: "Project", Header: project.ReadHeader(bundle), Hash: &hash, Report: new(describeVerdict(verdict)), Steps: layOutSteps(registry, number)}
 	page.Facts = headerFacts(page.Header)
 	page.Facts.code("Project hash", hash.String())
+	// Any caller can copy a packet's title and tags, but not the event on its receipt.
+	if verdict.Signer != nil && verdict.Signer.Event == action.PacketEvent {
+		page.Kind = "Audit packet of a governed action"
+		page.Facts.add(fact{Name: "Action", Value: "Its proposal and timeline", URL: home + "actions/" + page.ID})
+	}
 	for i := range page.Steps.Rows {
 		row := &page.Steps.Rows[i]
 		row.Verdict, row.ErasedAt = stepBadge(verdict, verdicts[row.ID]), verdicts[row.ID].ErasedAt
@@ -92,7 +99,7 @@ func (s *console) showWorkflow(c *web.Call) error {
 	for i, entry := range w.Steps {
 		registry[i], _ = canon.Parse(entry) // its MAC has been checked
 	}
-	page := projectPage{Header: w.Header, Hash: w.ProjectHash, Facts: headerFacts(w.Header), Steps: layOutSteps(registry, number)}
+	page := projectPage{Kind: "Workflow", Header: w.Header, Hash: w.ProjectHash, Facts: headerFacts(w.Header), Steps: layOutSteps(registry, number)}
 	page.Facts.text("Started by key", w.Principal)
 	page.Facts.add(fact{Name: "Subject", Value: w.Subject, URL: recordsURL(url.Values{"subject": {w.Subject}})})
 	for i := range page.Steps.Rows {

@@ -20,17 +20,17 @@ import (
 )
 
 type recordPage struct {
-	Hash                      canon.Digest
-	Title, Kind               string
-	Report                    report
-	Facts, Parameters, Span   facts
-	Contents                  []content
-	ToolCalls                 few[facts]
-	Signals                   few[signal]
-	Stringified               few[string]
-	Attributes, Meta, Receipt *excerpt
-	Signature                 string
-	Projects                  []*store.Project
+	Hash                    canon.Digest
+	Title, Kind             string
+	Report                  report
+	Facts, Parameters, Span facts
+	Contents                []content
+	ToolCalls               few[facts]
+	Signals                 few[signal]
+	Stringified             few[string]
+	OTel, Meta, Receipt     *excerpt
+	Signature               string
+	Projects                []*store.Project
 }
 
 // A content is a record's prompt, input or output. At most one of Missing, Commitment, Hash and Body is set.
@@ -41,6 +41,8 @@ type content struct {
 	Body             *excerpt
 	// Chat is Body read as a conversation, if it is one.
 	Chat few[message]
+	// Reformatted is set if Body was sealed as JSON text.
+	Reformatted bool
 }
 
 type signal struct {
@@ -102,20 +104,23 @@ func (s *console) showRecord(c *web.Call) error {
 func describeRecord(record, receipt canon.Value) recordPage {
 	s, kind, room := snapshotOf(record), cer.Kind(receipt.Get("kind").Text()), newAllowance()
 	page := recordPage{Kind: cmp.Or(kindNames[kind], "Record"), Title: s.observed("model"), Receipt: room.excerpt(receipt),
-		Facts: s.facts(), Parameters: s.parameters(kind), Span: spanFacts(s.Get("otel")),
+		Facts: s.facts(), Parameters: s.parameters(kind), Span: s.span().facts(),
 		Stringified: firstOf(s.Get("capture").Get("stringified").Texts(), mostListed)}
 	if kind == cer.Decision || kind == cer.Step {
 		page.Title = s.observed("prompt")
 	}
-	page.Title = cmp.Or(page.Title, s.Get("otel").Get("name").Text(), page.Kind)
+	page.Title = cmp.Or(s.span().Get("name").Text(), page.Title, page.Kind)
+	if page.OTel = room.excerpt(s.span().Value); page.OTel != nil && kind == cer.Step {
+		page.Kind = "Span or event"
+	}
 
 	// The output goes first, so that a long input cannot use up its room.
 	output := s.content(room, "output", "Output")
 	// Several kinds fill the prompt and the input with the name that is the title.
-	if prompt := s.Get("prompt"); prompt.Exists() && (kind == cer.Execution || prompt.Text() != short(page.Title)) {
+	if prompt := s.Get("prompt"); prompt.Exists() && (kind == cer.Execution || (prompt.Text() != short(page.Title) && !prompt.Equal(s.Get("model")))) {
 		page.Contents = append(page.Contents, s.content(room, "prompt", "Prompt"))
 	}
-	if kind == cer.Execution || kind == cer.Tool || !s.Get("input").Equal(s.Get("prompt")) {
+	if kind == cer.Execution || kind == cer.Tool || s.missing("input") || !s.Get("input").Equal(s.Get("prompt")) {
 		page.Contents = append(page.Contents, s.content(room, "input", "Input"))
 	}
 	page.Contents = append(page.Contents, output)
@@ -130,9 +135,6 @@ func describeRecord(record, receipt canon.Value) recordPage {
 		})
 	}
 	page.Signals = room.signals(cer.SignalsOf(record))
-	if attributes := s.Get("otel").Get("attributes"); attributes.Len() > 0 {
-		page.Attributes = room.excerpt(attributes)
-	}
 	if meta := record.Get("meta"); meta.Len() > 0 {
 		page.Meta = room.excerpt(meta)
 	}
@@ -149,8 +151,8 @@ func (s snapshot) content(room *allowance, member, name string) content {
 		return content{Name: name, Commitment: cmp.Or(v.Get("commitment").Text(), "(none)")}
 	default:
 		chat := room.conversation(v)
-		if len(chat.Items) == 0 {
-			v = unwrap(v)
+		if inner := unwrap(v); len(chat.Items) == 0 && inner.Kind() != v.Kind() {
+			return content{Name: name, Body: room.excerpt(inner), Reformatted: true}
 		}
 		return content{Name: name, Chat: chat, Body: room.excerpt(v)}
 	}
@@ -184,16 +186,6 @@ func (s snapshot) parameters(kind cer.Kind) (fs facts) {
 		case s.missing(canon.Pointer("parameters", name.String())):
 			fs.add(fact{Name: name.String(), Missing: true})
 		case v.Kind() != canon.Null && !filler:
-			fs.text(name.String(), plain(v))
-		}
-	}
-	return fs
-}
-
-// spanFacts describes the OpenTelemetry span or log event that a record was made from.
-func spanFacts(otel canon.Value) (fs facts) {
-	for name, v := range otel.Members() {
-		if len(fs) < mostListed && string(name) != "attributes" {
 			fs.text(name.String(), plain(v))
 		}
 	}

@@ -26,7 +26,7 @@ var files embed.FS
 // pages holds each page's template, with the layout and the parts that all share.
 var pages = func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
-		"asset": assetURL, "short": short, "shortHash": shortHash, "number": number, "count": count[int],
+		"asset": assetURL, "clip": clip, "short": short, "brief": brief, "shortHash": shortHash, "number": number, "count": count[int],
 		"when": when, "sentence": sentence, "pathEscape": url.PathEscape,
 	}).ParseFS(files, "templates/shared/*.html"))
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is well formed
@@ -83,7 +83,7 @@ var overrides = func() *strings.Replacer {
 
 func render(c *web.Call, status int, name, title string, page any) error {
 	var html strings.Builder
-	if err := pages[name].ExecuteTemplate(&html, "layout", frame{short(title), release.Version, c.Key, menu(c), page}); err != nil {
+	if err := pages[name].ExecuteTemplate(&html, "layout", frame{brief(title), release.Version, c.Key, menu(c), page}); err != nil {
 		return fmt.Errorf("render the page %s: %w", name, err)
 	}
 	// Stored text may hold half of a surrogate pair.

@@ -35,6 +35,8 @@ type stepRow struct {
 	Verdict  badge
 	ErasedAt string
 	Graph    graphRow
+	// Erred is set if the step reported an error, which its verdict must not seem to deny.
+	Erred bool
 
 	start, end time.Time
 	// Offset and Took place the step in words, and X and End as percentages.
@@ -97,10 +99,11 @@ func (row *stepRow) read(record canon.Value) {
 		row.Model = model
 	}
 	row.start, _ = intake.ParseTime(s.observed("timestamp"))
-	row.end = row.start
-	if end, ok := intake.ParseTime(s.Get("otel").Get("endTime").Text()); ok && !row.start.IsZero() && end.After(row.start) {
-		row.end, row.Took = end, span(end.Sub(row.start))
+	took := s.span().took()
+	if row.end = row.start.Add(took); took > 0 {
+		row.Took = span(took)
 	}
+	row.Erred = s.span().failed() || (s.Get("output").Len() == 1 && firstMember(s.Get("output"), "error").Exists())
 }
 
 // drawTimeline places the page's steps between the earliest and the latest of their times.

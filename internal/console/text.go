@@ -23,14 +23,18 @@ func cut(s string, limit int) string {
 	return s[:limit]
 }
 
-// short bounds a name or a sentence, which in a file made elsewhere can be of any length.
-func short(s string) string {
-	const most = 600
-	if len(s) > most {
-		return cut(s, most) + "…"
+func clip(limit int, s string) string {
+	if len(s) > limit {
+		return cut(s, limit) + "…"
 	}
 	return s
 }
+
+// short bounds a name or a sentence, which in a file made elsewhere can be of any length.
+func short(s string) string { return clip(600, s) }
+
+// brief bounds a name in a list, which links to the whole.
+func brief(s string) string { return clip(64, s) }
 
 func shortHash(hash any) string {
 	return cut(strings.TrimPrefix(fmt.Sprint(hash), canon.DigestPrefix), 12)

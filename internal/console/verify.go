@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"certd/internal/cer"
+	"certd/internal/evidence"
 	"certd/internal/intake"
 	"certd/internal/verify"
 	"certd/internal/web"
@@ -17,6 +18,9 @@ type verifyPage struct {
 	Report     *report
 	File       facts
 	Steps      few[stepRow]
+	// Export is set for a pack or a JSON Lines export, whose summary names the signer.
+	Export   bool
+	Erasures few[evidence.ErasureNote]
 }
 
 func (s *console) verifyForm(c *web.Call) error {
@@ -37,6 +41,11 @@ func (s *console) verifyFile(c *web.Call) (verifyPage, error) {
 	data, err := c.Upload(s.Limits.BundleBytes, "file", "text")
 	if err != nil {
 		return verifyPage{}, err
+	}
+	if pack, err := s.verifyExport(data); err != nil {
+		return verifyPage{}, err
+	} else if pack != nil {
+		return describePack(pack), nil
 	}
 	verdict, err := s.Verifier().File(data)
 	if err != nil {

@@ -80,15 +80,6 @@ func (s *script) post(ctx context.Context, by client, path, name string) (reply 
 }
 
 func (s *script) play(ctx context.Context, agent, approver client) {
-	for _, name := range []string{"chat", "chat follow-up", "confidential", "hash only"} {
-		s.post(ctx, agent, "/v1/cers", name)
-	}
-	for _, name := range []string{"refund", "claim"} {
-		workflow := "/v1/workflows/" + s.post(ctx, agent, "/v1/workflows", name).Get("id").Text()
-		s.post(ctx, agent, workflow+"/steps", name+" steps")
-		s.post(ctx, agent, workflow+"/finalize", name+" end")
-	}
-
 	// The tenant's own policy decides, so the refund goes only as far as that lets it.
 	refund := s.post(ctx, agent, "/v1/actions", "refund proposal")
 	action := "/v1/actions/" + refund.Get("id").Text()
@@ -100,6 +91,15 @@ func (s *script) play(ctx context.Context, agent, approver client) {
 		s.post(ctx, agent, action+"/outcome", "refund outcome")
 	}
 	s.post(ctx, agent, "/v1/actions", "order proposal")
+
+	for _, name := range []string{"chat", "chat follow-up", "confidential", "hash only"} {
+		s.post(ctx, agent, "/v1/cers", name)
+	}
+	for _, name := range []string{"refund", "claim"} {
+		workflow := "/v1/workflows/" + s.post(ctx, agent, "/v1/workflows", name).Get("id").Text()
+		s.post(ctx, agent, workflow+"/steps", name+" steps")
+		s.post(ctx, agent, workflow+"/finalize", name+" end")
+	}
 
 	s.post(ctx, agent, "/v1/workflows", "review")
 	s.post(ctx, agent, "/v1/workflows/"+marker+"/steps", "review steps")

@@ -1,0 +1,65 @@
+package console
+
+import (
+	"bytes"
+	"fmt"
+
+	"certd/internal/evidence"
+	"certd/internal/refusal"
+	"certd/internal/web"
+)
+
+func (s *console) export(c *web.Call) error { return evidence.Export(c, s.Notary) }
+
+// verifyExport checks an evidence pack or a JSON Lines export. It returns nil for any other file.
+func (s *console) verifyExport(data []byte) (*evidence.PackVerdict, error) {
+	if evidence.IsPack(data) {
+		return evidence.VerifyUpload(data, s.Verifier(), s.Limits.BundleBytes)
+	}
+	if first, following, _ := bytes.Cut(data, []byte("\n")); !evidence.IsLines(first, following) {
+		return nil, nil
+	}
+	verdict, err := evidence.VerifyLines(bytes.NewReader(data), s.Verifier())
+	if err != nil {
+		return nil, refusal.BadRequest.New("the export is unreadable: %v", err)
+	}
+	return verdict, nil
+}
+
+func describePack(v *evidence.PackVerdict) verifyPage {
+	r := &report{badge: headline(v.Assurance), Summary: v.Summary, CheckedAt: v.VerifiedAt}
+	for _, f := range firstOf(v.Findings, mostListed).Items {
+		r.Findings.Items = append(r.Findings.Items, f.Finding)
+	}
+	r.Findings.More = int(v.Faults) - len(r.Findings.Items)
+	page := verifyPage{Report: r, Export: true, Erasures: firstOf(v.Erasures, mostListed)}
+	if !v.OK {
+		page.File.text("Code", string(v.Code))
+		return page
+	}
+
+	passed := badge{good, "Passed"}
+	r.Checks = []check{{"Entries", passed, "Each is covered by a receipt that a trusted node signed."}}
+	if v.Scope != nil {
+		r.Checks = append(r.Checks, check{"Manifest", passed, "A trusted node signed the list of files, and each file matches it."},
+			check{"Log", passed, "Each receipt is in the node’s append-only log."})
+		page.File.text("Log", v.Origin)
+		page.File.text("Range", v.Scope.Positions())
+		page.File.text("Dates", v.Scope.Dates())
+		page.File.text("Filter", v.Scope.Terms())
+		page.File.text("Exported by key", v.ExportedBy)
+		page.File.text("Exported at", when(v.ExportedAt))
+	}
+	complete := check{"Completeness", passed, "No entry of its range is missing."}
+	if !v.Complete {
+		complete.Outcome, complete.Meaning = badge{caution, "Not shown"}, "Only a pack that is filtered by nothing but dates can show that no entry was left out."
+	}
+	r.Checks = append(r.Checks, complete)
+
+	n := v.Counts
+	page.File.text("Holds", fmt.Sprintf("%s, %s and %s", count(n.Records, "record"), count(n.Projects, "project"), count(n.Events, "event")))
+	if n.Unprotected > 0 {
+		page.File.text("Unprotected", number(n.Unprotected)+" of them hold a part that their hash leaves out, such as meta")
+	}
+	return page
+}
