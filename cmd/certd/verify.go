@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"os/signal"
 	"time"
 
 	"certd/internal/canon"
@@ -89,6 +90,7 @@ func readSaved(path string, trust verify.Trust) ([]byte, error) {
 }
 
 func (c verifyCommand) Run() error {
+	signal.Reset() // there is nothing to drain, so the first Ctrl-C ends a long check
 	v, err := c.terms()
 	if err != nil {
 		return unusable(err)
@@ -172,7 +174,9 @@ func verifyPack(file *os.File, content io.Reader, v verify.Verifier, o evidence.
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(spool.Name())
+	if os.Remove(spool.Name()) != nil { // so that no copy outlives a kill, where an open file can be removed
+		defer os.Remove(spool.Name())
+	}
 	defer spool.Close()
 	size, err := io.Copy(spool, content)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"certd/internal/canon"
+	"certd/internal/cer"
 	"certd/internal/notary"
 	"certd/internal/translog"
 )
@@ -57,25 +58,64 @@ func (r *report) add(e *notary.Exported) {
 	if len(r.Rows) < mostReported {
 		snapshot := e.Content.Get("snapshot")
 		shown.Input, shown.Output, shown.Title = excerpt(snapshot.Get("input")), excerpt(snapshot.Get("output")), clip(shown.Title)
+		shown.Facts = cer.Facts{AppID: shown.AppID, Model: shown.Model}
 		r.Rows = append(r.Rows, shown)
 	}
 }
 
+// excerpt gives the start of a value, as prose rather than JSON.
 func excerpt(v canon.Value) string {
-	switch {
-	case v.Get("_redacted").True():
+	if v.Get("_redacted").True() {
 		return "(confidential)"
-	case v.Kind() == canon.String:
-		return clip(v.Text())
 	}
-	return clip(string(v.Bytes()))
+	var b strings.Builder
+	describe(&b, v, false)
+	return clip(b.String())
 }
+
+func describe(b *strings.Builder, v canon.Value, nested bool) {
+	separator := ""
+	part := func(label string, v canon.Value) {
+		b.WriteString(separator + label)
+		separator = ", "
+		describe(b, v, true)
+	}
+	switch v.Kind() {
+	case canon.Object, canon.Array:
+		if nested {
+			b.WriteString("(")
+			defer b.WriteString(")")
+		}
+		for name, member := range v.Members() {
+			if b.Len() > mostText {
+				return
+			}
+			part(name.String()+": ", member)
+		}
+		for _, item := range v.Items() {
+			if b.Len() > mostText {
+				return
+			}
+			part("", item)
+		}
+	case canon.String:
+		text := v.Text()
+		if _, isHash := canon.ParseDigest(text); isHash {
+			text = text[:len(canon.DigestPrefix)+8] + "…"
+		}
+		b.WriteString(text)
+	default:
+		b.Write(v.Bytes())
+	}
+}
+
+// mostText is how many bytes of a user's text are shown.
+const mostText = 200
 
 // clip returns a short copy of a user's text.
 func clip(s string) string {
-	const most = 200
-	if len(s) > most {
-		return strings.ToValidUTF8(s[:most], "") + "…"
+	if len(s) > mostText {
+		return strings.ToValidUTF8(s[:mostText], "") + "…"
 	}
 	return strings.ToValidUTF8(s, "\uFFFD")
 }

@@ -196,11 +196,15 @@ func (x *Export) read(out *Exported, e *store.Entry, d Detail) (fault string, er
 			return "its content is unreadable", nil
 		}
 		out.Artifact = out.Content.Bytes()
-		if slices.ContainsFunc(out.Erasures, unreadable) {
-			return "the erasure of one of its steps is unreadable", nil
+		for i, erasure := range out.Erasures {
+			if err = x.proveErasure(&out.Erasures[i], Whole); errors.Is(err, translog.ErrDamaged) || unreadable(erasure) {
+				return "the erasure of one of its steps is damaged", nil
+			} else if err != nil {
+				return "", err
+			}
 		}
 	}
-	if err = x.prove(p, &out.Package, out.Claim, d); errors.Is(err, translog.ErrDamaged) {
+	if err = x.prove(p, &out.Package, out.Claim.Get("attestorKeyId").Text(), d); errors.Is(err, translog.ErrDamaged) {
 		return "its receipt is not the leaf that the log has at this position", nil
 	}
 	return "", err
@@ -214,8 +218,8 @@ func unreadable(p Package) bool {
 }
 
 // prove attaches a proof if one is called for, and notes its checkpoint.
-func (x *Export) prove(p *proofs, pkg *Package, claim canon.Value, d Detail) error {
-	if d == Listed || (d == Whole && !p.trust.Keys[p.keyring.NodeID()].Keys[claim.Get("attestorKeyId").Text()].Revoked) {
+func (x *Export) prove(p *proofs, pkg *Package, keyID string, d Detail) error {
+	if d == Listed || (d == Whole && !p.trust.Keys[p.keyring.NodeID()].Keys[keyID].Revoked) {
 		return nil
 	}
 	if err := p.attach(pkg); err != nil {
@@ -268,15 +272,21 @@ func (x *Export) readErasure(index int64, d Detail) (*ExportedErasure, error) {
 	erasure := &ExportedErasure{Package: packageOf(e), At: signer.AttestedAt, Reason: output.Get("reason").Text(), hashes: output.Get("erased").Texts()}
 	erasure.Artifact = record.Bytes()
 	slices.Sort(erasure.hashes)
-	// One that came after the checkpoint has only its signature.
-	if index < x.Checkpoint.N {
-		apart := p.proofs(p.ctx, p.reader, p.tenant) // it lies out of order
-		apart.newest = p.newest
-		if err = x.prove(apart, &erasure.Package, claim, d); errors.Is(err, translog.ErrDamaged) {
-			return new(ExportedErasure), nil
-		}
+	if err = x.proveErasure(&erasure.Package, d); errors.Is(err, translog.ErrDamaged) {
+		return new(ExportedErasure), nil
 	}
 	return erasure, err
+}
+
+// proveErasure proves a package that lies out of order. One that came after the checkpoint has only its signature.
+func (x *Export) proveErasure(pkg *Package, d Detail) error {
+	if pkg.LogIndex >= x.Checkpoint.N {
+		return nil
+	}
+	p := x.proofs
+	apart := p.proofs(p.ctx, p.reader, p.tenant)
+	apart.newest = p.newest
+	return x.prove(apart, pkg, pkg.Signer().KeyID, d)
 }
 
 // A Tie shows that the longer of two trees extends the shorter: that of an anchor, and that of the export's checkpoint.
