@@ -47,15 +47,14 @@ func messagesIn(v canon.Value) (system canon.Value, messages []canon.Value) {
 	return system, messages
 }
 
-// conversation returns no items for content that is not chat messages.
+// conversation returns the latest messages, or none for content that is not chat messages.
 func (a *allowance) conversation(v canon.Value) few[message] {
 	system, messages := messagesIn(v)
-	shown := firstOf(messages, mostMessages)
-	turns := few[message]{More: shown.More}
+	turns := few[message]{More: max(0, len(messages)-mostMessages)}
 	if system.Exists() {
 		turns.Items = append(turns.Items, message{"system", a.parts(system)})
 	}
-	for _, m := range shown.Items {
+	for _, m := range messages[turns.More:] {
 		turns.Items = append(turns.Items, a.message(m))
 	}
 	return turns

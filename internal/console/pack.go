@@ -27,14 +27,13 @@ func (s *console) verifyExport(data []byte) (*evidence.PackVerdict, error) {
 }
 
 func describePack(v *evidence.PackVerdict) verifyPage {
-	r := &report{badge: headline(v.Assurance), Summary: v.Summary, CheckedAt: v.VerifiedAt}
+	r := newReport(v.Assurance, v.Summary, v.VerifiedAt)
 	for _, f := range firstOf(v.Findings, mostListed).Items {
 		r.Findings.Items = append(r.Findings.Items, f.Finding)
 	}
 	r.Findings.More = int(v.Faults) - len(r.Findings.Items)
 	page := verifyPage{Report: r, Export: true, Erasures: firstOf(v.Erasures, mostListed)}
 	if !v.OK {
-		page.File.text("Code", string(v.Code))
 		return page
 	}
 

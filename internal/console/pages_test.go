@@ -116,7 +116,7 @@ func TestHugeThingsGiveSmallPages(t *testing.T) {
 		`,"input":`+list(`{"role":"user","content":"`+strings.Repeat("x", 9000)+`"}`, 150)+`,"signals":`+list(`{"type":"t","source":"s"}`, 3000)+`}`)
 	project := finish(s.Client, "long", list(`{"name":"step","output":"x"}`, 1001))
 	for path, texts := range map[string][]string{
-		huge:                             {"The download has all 2,097,152 bytes", "50 more not shown", "2,800 more not shown"},
+		huge:                             {"The download has all 2,097,152 bytes", "50 earlier messages not shown", "2,800 more not shown"},
 		project:                          {"1,001 steps", "200. step"},
 		project + "?page=99":             {"1001. step"},
 		"/console/workflows/long?page=2": {"201. step", "400. step"},

@@ -67,7 +67,7 @@ func (s *console) showProject(c *web.Call) error {
 		verdicts[step.StepID] = step
 	}
 
-	page := projectPage{Kind: "Project", Header: project.ReadHeader(bundle), Hash: &hash, Report: new(describeVerdict(verdict)), Steps: layOutSteps(registry, number)}
+	page := projectPage{Kind: "Project", Header: project.ReadHeader(bundle), Hash: &hash, Report: describeVerdict(verdict), Steps: layOutSteps(registry, number)}
 	page.Facts = headerFacts(page.Header)
 	page.Facts.code("Project hash", hash.String())
 	// Any caller can copy a packet's title and tags, but not the event on its receipt.

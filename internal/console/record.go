@@ -22,7 +22,7 @@ import (
 type recordPage struct {
 	Hash                    canon.Digest
 	Title, Kind             string
-	Report                  report
+	Report                  *report
 	Facts, Parameters, Span facts
 	Contents                []content
 	ToolCalls               few[facts]

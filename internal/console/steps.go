@@ -120,6 +120,9 @@ func (t *stepTable) drawTimeline() {
 		}
 	}
 	length := end.Sub(t.Start)
+	if length <= 0 {
+		return // one instant makes no timeline
+	}
 	t.Length = span(length)
 	for i := range t.Rows {
 		if row := &t.Rows[i]; !row.start.IsZero() {

@@ -70,10 +70,18 @@ func checked(name string, outcome verify.Outcome, passed, failed, skipped string
 	return check{name, badge{neutral, "Not checked"}, skipped}
 }
 
-func describeVerdict(v *verify.Verdict) report {
-	r := report{badge: headline(v.Assurance), Summary: v.Summary, CheckedAt: v.VerifiedAt,
-		Findings: firstOf(v.Findings, mostListed), Unprotected: firstOf(v.Unprotected, mostListed), Checks: describeChecks(v)}
+func newReport(level verify.Assurance, summary, checkedAt string) *report {
+	title := headline(level)
+	return &report{badge: title, Summary: sentence(strings.TrimPrefix(summary, title.Text+": ")), CheckedAt: checkedAt}
+}
+
+func describeVerdict(v *verify.Verdict) *report {
+	r := newReport(v.Assurance, v.Summary, v.VerifiedAt)
+	r.Findings, r.Unprotected, r.Checks = firstOf(v.Findings, mostListed), firstOf(v.Unprotected, mostListed), describeChecks(v)
 	if s := v.Signer; s != nil {
+		if s.AttestedAt != "" {
+			r.Summary = strings.Replace(r.Summary, " at "+s.AttestedAt, " on "+when(s.AttestedAt), 1)
+		}
 		r.Signer.text("Signed by node", s.NodeID)
 		r.Signer.text("Tenant", s.Tenant)
 		r.Signer.text("Requested by key", s.Principal)
@@ -94,10 +102,14 @@ func describeChecks(v *verify.Verdict) []check {
 	if v.Log != nil && len(v.Log.Witnesses) > 0 {
 		witnessed = verify.Pass
 	}
+	signed := "A trusted node signed the receipt."
+	if v.Checks.BundleIntegrity == verify.Fail {
+		signed = "The receipt is genuine, but it does not vouch for this content."
+	}
 	checks := []check{
 		checked("Content", v.Checks.BundleIntegrity, "The content matches its hashes.",
 			"The content does not match its hashes or its format.", "There was no content to check."),
-		checked("Signature", v.Checks.NodeSignature, "A trusted node signed the receipt.",
+		checked("Signature", v.Checks.NodeSignature, signed,
 			"No trusted key signed the receipt as it stands.", "No signature was checked."),
 		checked("Receipt", v.Checks.ReceiptConsistency, "The receipt names the hash that the file declares.",
 			"The receipt is for something else.", "No receipt was checked."),

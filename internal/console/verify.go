@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"certd/internal/cer"
 	"certd/internal/evidence"
@@ -30,7 +31,7 @@ func (s *console) verifyForm(c *web.Call) error {
 func (s *console) verifyUpload(c *web.Call) error {
 	page, err := s.verifyFile(c)
 	if refused := refusalOf(err); refused != nil {
-		return render(c, refused.Status, "verify", "Unreadable", verifyPage{Unreadable: refused.Detail})
+		return render(c, refused.Status, "verify", "Unreadable", verifyPage{Unreadable: strings.Replace(refused.Detail, "the body", "the file", 1)})
 	} else if err != nil {
 		return err
 	}
@@ -51,14 +52,13 @@ func (s *console) verifyFile(c *web.Call) (verifyPage, error) {
 	if err != nil {
 		return verifyPage{}, intake.Unreadable(err)
 	}
-	page := verifyPage{Report: new(describeVerdict(verdict)), Steps: verdictSteps(verdict)}
+	page := verifyPage{Report: describeVerdict(verdict), Steps: verdictSteps(verdict)}
 	page.File.text("Format", verdict.BundleType)
 	page.File.code("Declared hash", cmp.Or(verdict.ProjectHash, verdict.CertificateHash))
 	page.File.text("Content", map[cer.ContentMode]string{
 		cer.HashOnly:     "Holds only the hash of some content",
 		cer.Confidential: "Holds only a commitment to some content",
 	}[verdict.ContentMode])
-	page.File.text("Code", string(verdict.Code))
 	return page, nil
 }
 

@@ -62,6 +62,6 @@ func TestEditsInTheDatabaseShow(t *testing.T) {
 	record := "/console/records/" + s.Get("/v1/workflows/w").Text("steps/1/certificateHash")
 	s.SQL(`UPDATE entries SET body = convert_to(replace(convert_from(body, 'UTF8'), '"allow"', '"deny"'), 'UTF8') RETURNING log_index`)
 	v.open(record).has("Verification failed", "/cer/snapshot/output").lacks("Verified")
-	v.open(project).has("Verification failed", "Hashes agree 2. second", "ms Failed").lacks("Verified")
-	v.open("/console/workflows/w").has("Verified 2. second", "ms Failed")
+	v.open(project).has("Verification failed", "Hashes agree 2. second", "Failed Details").lacks("Verified")
+	v.open("/console/workflows/w").has("Verified 2. second", "Failed Details")
 }

@@ -63,7 +63,7 @@ func TestEveryPageFitsEveryScreen(t *testing.T) {
 	s.Post("/v1/holds", `{"reason":"Dispute over claim CL-20417","subject":"policy-55208"}`).Want(http.StatusCreated)
 	s.Do(http.MethodPut, "/v1/retention", `{"days":365,"byApp":{"demo-support":180}}`).Want(http.StatusOK)
 	erased := s.Get("/v1/cers?workflowId=demo-refund").Text("items/1/certificateHash")
-	s.Post("/v1/erasures", `{"reason":"The customer asked.","hashes":["`+erased+`"]}`)
+	s.Post("/v1/erasures", `{"reason":"The customer asked.","hashes":["`+erased+`"]}`).Want(http.StatusCreated)
 
 	s.Post("/otlp/v1/traces", trace, "Content-Type: application/json").Want(http.StatusOK)
 	traced := s.Post("/v1/projects", `{"traceId":"`+traceID+`","projectTitle":"Order lookup"}`).Want(http.StatusCreated).Text("projectHash")
