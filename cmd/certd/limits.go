@@ -30,7 +30,7 @@ type limitFlags struct {
 	MaxSealDepth     int     `default:"${sealDepth}" help:"Nesting of what is sealed."`
 	MaxVerifyDepth   int     `default:"${verifyDepth}" help:"Nesting of what is verified, or comes ready-made."`
 	MaxNameBytes     int     `default:"${name}" help:"An id or another searchable name."`
-	MaxInFlightBytes size    `default:"${inFlight}" help:"Request bodies held at once. Keyless requests may hold half, and one tenant three quarters."`
+	MaxInFlightBytes size    `default:"${inFlight}" help:"Request bodies and large replies held at once. Keyless requests may hold half, and one tenant three quarters."`
 	KeyRate          float64 `default:"0" help:"Requests a second for each API key, on each replica. 0 is no limit."`
 	KeylessRate      float64 `default:"${keylessRate}" help:"Requests a second without a key, for each address. 0 is no limit."`
 }

@@ -113,5 +113,5 @@ func Read(response *http.Response, err error) Answer {
 
 // Answer waits for the next reply, which may be a 100 Continue.
 func (u Upload) Answer() Answer {
-	return Read(http.ReadResponse(u.replies, nil)) //nolint:bodyclose // Read closes it
+	return Read(http.ReadResponse(u.replies, nil))
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"regexp"
@@ -198,21 +199,21 @@ func TestStalledDownloadsStarveNobody(t *testing.T) {
 		t.Fatal(err)
 	}
 	request.Header.Set("Authorization", "Bearer "+adminKey)
-	var stalled []*http.Response
+	var stalled []io.Closer
 	for range 10 * inFlight / bundleBytes {
 		response, err := c.HTTP.Do(request) //nolint:bodyclose // closed below
 		if err != nil {
 			t.Fatalf("after %d stalled downloads: %v", len(stalled), err)
 		}
 		if response.StatusCode == http.StatusOK {
-			stalled = append(stalled, response)
+			stalled = append(stalled, response.Body)
 		} else if answer := bintest.Read(response, nil); !isRefusal(answer) {
 			t.Errorf("got %s, want the project or a refusal", answer)
 		}
 	}
 	c.wantNeighbourServed()
-	for _, response := range stalled {
-		_ = response.Body.Close()
+	for _, body := range stalled {
+		_ = body.Close()
 	}
 	c.awaitNothingHeld()
 	admin.Get(path).Want(http.StatusOK)
