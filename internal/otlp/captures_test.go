@@ -13,7 +13,7 @@ import (
 	"certd/internal/pgtest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 const (
 	asProtobuf  = "Content-Type: application/x-protobuf"

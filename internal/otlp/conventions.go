@@ -47,7 +47,7 @@ func kindOf(a members) cer.Kind {
 
 // mapAttributes moves the attributes that a record has a member for into the draft.
 func (t *translation) mapAttributes() {
-	d := &t.draft
+	d := t.draft
 	d.ConversationID = t.name("gen_ai.conversation.id", "session.id", "ai.telemetry.metadata.sessionId")
 	d.Subject = t.name("user.id", "enduser.id")
 	t.mapContent()
@@ -93,7 +93,7 @@ var parameters = [...]struct {
 }
 
 func (t *translation) mapModel() {
-	d := &t.draft
+	d := t.draft
 	invocation := t.parsed(t.attributes.get("llm.invocation_parameters"))
 
 	// The Vercel AI SDK writes "openai.chat", a provider and its API. That attribute stays as it is.
@@ -142,7 +142,7 @@ func (t *translation) mapModel() {
 }
 
 func (t *translation) mapContent() {
-	d := &t.draft
+	d := t.draft
 	if !d.Input.Exists() {
 		d.Input.Data = t.content("input", "gen_ai.input.messages", "gen_ai.tool.call.arguments", "input.value", "ai.prompt.messages", "ai.prompt",
 			"ai.toolCall.args", "ai.toolCall.input", "ai.values", "ai.value", "traceloop.entity.input", "gen_ai.prompt")

@@ -23,7 +23,7 @@ type translation struct {
 	limits intake.Limits
 	// fields become snapshot.otel, with the attributes that no mapping has taken.
 	fields, attributes members
-	draft              cer.Draft
+	draft              *cer.Draft
 }
 
 // wrapping is how many levels can lie between snapshot.otel and an attribute's value.
@@ -38,7 +38,7 @@ func translate(s *signal, e *encoding, limits intake.Limits, it item) (*cer.Draf
 	if len(it.data) > limits.RecordBytes {
 		return nil, fmt.Errorf("it is over %d bytes, the most for one record", limits.RecordBytes)
 	}
-	t := &translation{reader: newReader(e, it.data, limits), limits: limits}
+	t := &translation{reader: newReader(e, it.data, limits), limits: limits, draft: new(cer.Draft)}
 	t.room += len(it.resource.kept.json) + len(it.scope.json)
 	if t.fields, t.attributes = t.reader.fields(s.item); t.err() != nil {
 		return nil, t.err()
@@ -51,7 +51,7 @@ func translate(s *signal, e *encoding, limits intake.Limits, it item) (*cer.Draf
 		return nil, nil
 	}
 
-	d := &t.draft
+	d := t.draft
 	d.WorkflowID, d.AppID = t.fields.get("traceId").text, t.checkedName("service.name", it.resource.service)
 	if len(t.attributes) > 0 {
 		t.fields.orElse("attributes", t.object(t.attributes))
@@ -69,7 +69,7 @@ func translate(s *signal, e *encoding, limits intake.Limits, it item) (*cer.Draf
 }
 
 func (t *translation) span() bool {
-	d := &t.draft
+	d := t.draft
 	if d.Kind = kindOf(t.attributes); d.Kind == "" {
 		return false
 	}
@@ -98,7 +98,7 @@ func (t *translation) logEvent() bool {
 		t.fields.orElse("timeUnixNano", observed)
 	}
 
-	d := &t.draft
+	d := t.draft
 	d.Kind, d.Timestamp, d.CreatedAt = cer.Step, t.time("timeUnixNano", "/snapshot/timestamp"), t.time("timeUnixNano", "/createdAt")
 	side := &d.Input
 	if name == "gen_ai.choice" {
