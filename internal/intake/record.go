@@ -34,6 +34,7 @@ func (l Limits) Record(data []byte, retryID string) (Record, error) {
 	case root.Has("cer"):
 		r = body.ready(root.Typed("cer", canon.Object), "/cer")
 	default:
+		root.Raw("cer")
 		kind := root.OneOf("kind", string(cer.Execution), string(cer.Tool), string(cer.Decision))
 		if err := body.Err(); err != nil {
 			return r, err
@@ -114,13 +115,15 @@ func (o *Object) modelCall(d *cer.Draft) {
 		return
 	}
 	d.Parameters = parameters.value // members beyond these are sealed as they are
-	parameters.Typed("temperature", canon.Number)
-	parameters.Typed("maxTokens", canon.Number)
-	parameters.Typed("topP", canon.Number)
-	if !oversized(parameters.Raw("seed")) {
-		parameters.Typed("seed", canon.Number)
-	} else if parameters.Peek("seedDigits").Exists() {
-		parameters.Fault("seedDigits", "is where an oversized seed is kept, so it cannot be given beside one")
+	for _, name := range [...]string{"temperature", "maxTokens", "topP", "seed"} {
+		switch v := parameters.Raw(name); {
+		case v.Is(""):
+			d.Parameters = With(d.Parameters, name, cer.Data{})
+		case name != "seed" || !oversized(v):
+			parameters.Typed(name, canon.Number)
+		case parameters.Peek("seedDigits").Exists():
+			parameters.Fault("seedDigits", "is where an oversized seed is kept, so it cannot be given beside one")
+		}
 	}
 }
 

@@ -100,6 +100,11 @@ func (n *Notary) accept(key *auth.Key, by actor, request intake.Record) (cer.Rec
 			return cer.Record{}, "", err
 		}
 		record, err := n.seal(by, request.Draft)
+		if refused, ok := errors.AsType[*refusal.Error](err); ok {
+			for i := range refused.Places {
+				refused.Places[i].Pointer = request.At + refused.Places[i].Pointer
+			}
+		}
 		if err == nil && request.Draft.Meta.Get("attestation").Exists() {
 			// A verifier takes that member for a receipt.
 			sealed, _ := canon.Parse(record.JSON) // just written

@@ -14,7 +14,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"certd/internal/canon"
-	"certd/internal/intake"
 	"certd/internal/refusal"
 )
 
@@ -87,6 +86,9 @@ func (c *Call) readAll(r io.Reader, size, limit int) ([]byte, error) {
 	var data []byte
 	for {
 		if len(data) == cap(data) {
+			if len(data) == most {
+				most = limit + 1 // UTF-16 can grow as it is decoded
+			}
 			room := min(max(next, 4*cap(data)), most)
 			if err := c.gate.budget.reserve(c, int64(room-cap(data))); err != nil {
 				return nil, err
@@ -135,24 +137,17 @@ func (c *Call) Bytes(limit int) ([]byte, error) {
 // Text returns the body as UTF-8, whatever its Content-Type says.
 func (c *Call) Text(limit int) ([]byte, error) {
 	data, err := c.Bytes(limit)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		data, err = canon.Decode(data)
+		err = c.bodyError(err, limit)
 	}
-	return asText(data)
-}
-
-func asText(data []byte) ([]byte, error) {
-	text, err := canon.Decode(data)
-	return text, intake.Unreadable(err)
+	return data, err
 }
 
 // Upload returns a file that is the body or, in a multipart form, the one of the named fields that is not empty.
 func (c *Call) Upload(limit int, fields ...string) ([]byte, error) {
 	data, err := c.upload(limit, fields)
-	if err != nil {
-		return nil, c.bodyError(err, limit)
-	}
-	return asText(data)
+	return data, c.bodyError(err, limit)
 }
 
 var errManyFiles = refusal.BadRequest.New("the form holds more than one file; send one at a time")
@@ -168,7 +163,7 @@ func (c *Call) upload(limit int, fields []string) ([]byte, error) {
 		return nil, err
 	}
 	if !isForm {
-		return c.readAll(body, size, limit)
+		return c.readAll(canon.Decoder(body), size, limit)
 	}
 
 	var file []byte
@@ -186,7 +181,7 @@ func (c *Call) upload(limit int, fields []string) ([]byte, error) {
 		if parts == len(fields) { // even an empty part takes from the budget
 			return nil, errManyFiles
 		}
-		data, err := c.readAll(part, size, limit)
+		data, err := c.readAll(canon.Decoder(part), size, limit)
 		switch {
 		case err != nil:
 			return nil, err

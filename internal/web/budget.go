@@ -1,6 +1,7 @@
 package web
 
 import (
+	"net/http"
 	"sync"
 
 	"certd/internal/refusal"
@@ -9,7 +10,7 @@ import (
 // keyless is the tenant id under which requests without a key are counted. No tenant has it.
 const keyless = 0
 
-// A budget bounds the request bytes held at once. Keyless requests may hold
+// A budget bounds the bodies and large replies held at once. Keyless requests may hold
 // half of it and one tenant three quarters, so neither can starve the rest.
 type budget struct {
 	total int64
@@ -28,12 +29,29 @@ func (b *budget) shareOf(c *Call) (tenant int32, share int64) {
 	return c.Key.Tenant.ID, b.total - b.total/4
 }
 
-func (b *budget) reserve(c *Call, n int64) error {
+func (b *budget) reserve(c *Call, n int64) error { return b.charge(c, n, false) }
+
+// smallReply is about what a connection's buffers take at once.
+const smallReply = 64 << 10
+
+// holdReply charges for a reply, which stays in memory for as long as its client takes to read it.
+// Only a read is refused. A write has been carried out by now, so it overdraws, and later requests wait.
+func (b *budget) holdReply(c *Call, size int64) error {
+	if size <= max(smallReply, c.reserved) {
+		return nil
+	}
+	if method := c.Request.Method; method == http.MethodGet || method == http.MethodHead {
+		return b.reserve(c, min(size, b.total/2)) // so that any reply can be served alone
+	}
+	return b.charge(c, size-c.reserved, true)
+}
+
+func (b *budget) charge(c *Call, n int64, overdraw bool) error {
 	tenant, share := b.shareOf(c)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.used+n > b.total || b.byTenant[tenant]+n > share {
-		return refusal.Overloaded.New("too many request bytes are in flight; try again")
+	if !overdraw && (b.used+n > b.total || b.byTenant[tenant]+n > share) {
+		return refusal.Overloaded.New("too many bytes are in flight; try again")
 	}
 	b.used, b.byTenant[tenant], c.reserved = b.used+n, b.byTenant[tenant]+n, c.reserved+n
 	c.payer = tenant

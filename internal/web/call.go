@@ -81,6 +81,11 @@ func (c *Call) Send(status int, contentType string, parts ...[]byte) error {
 	for _, part := range parts {
 		size += len(part)
 	}
+	if status < http.StatusMultipleChoices {
+		if err := c.gate.budget.holdReply(c, int64(size)); err != nil {
+			return err
+		}
+	}
 	c.Header()["Content-Type"] = []string{contentType}
 	c.Header()["Content-Length"] = []string{strconv.Itoa(size)}
 	c.WriteHeader(status)
@@ -161,11 +166,15 @@ func (g *Gate) record(c *Call, took time.Duration) {
 	g.requests.WithLabelValues(method, route, strconv.Itoa(c.status)).Inc()
 	g.durations.WithLabelValues(method, route).Observe(took.Seconds())
 
+	refused, isRefusal := errors.AsType[*refusal.Error](c.err)
 	level := zap.InfoLevel
-	if c.status >= 500 || (c.err != nil && c.status < 400) {
+	switch {
+	case !isRefusal && (c.status >= 500 || (c.err != nil && c.status < 400)):
 		level = zap.ErrorLevel
-	} else if route == "/healthz" || route == "/readyz" {
+	case route == "/healthz" || route == "/readyz":
 		level = zap.DebugLevel
+	case isRefusal && refused.Status >= 500: // shedding load is a decision, not a failure
+		level = zap.WarnLevel
 	}
 	line := g.log.Check(level, "request")
 	if line == nil {
@@ -176,7 +185,7 @@ func (g *Gate) record(c *Call, took time.Duration) {
 	if c.Key != nil {
 		fields = append(fields, zap.String("tenant", c.Key.Tenant.Name), zap.String("keyId", c.Key.ID))
 	}
-	if refused, ok := errors.AsType[*refusal.Error](c.err); ok {
+	if isRefusal {
 		fields = append(fields, zap.String("code", refused.Code))
 	} else if c.err != nil {
 		fields = append(fields, zap.String("error", c.err.Error()))

@@ -20,7 +20,7 @@ import (
 
 // Limits bound the load that callers can put on one process.
 type Limits struct {
-	// InFlightBytes bounds the request bodies held at once.
+	// InFlightBytes bounds the request bodies and large replies held at once.
 	InFlightBytes int64
 	// KeyRate and KeylessRate are requests a second for each key, and for each address without a key. 0 is no limit.
 	KeyRate, KeylessRate float64
@@ -54,7 +54,7 @@ func NewGate(n *notary.Notary, limits Limits, log *zap.Logger, metrics prometheu
 	}
 	g.rates, _ = lru.New[string, *rate.Limiter](50_000) // fails only for a size below 1
 	metrics.MustRegister(g.requests, g.durations, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "certd_request_bytes_in_flight",
-		Help: "Bytes of request bodies that are held now."}, g.budget.inUse))
+		Help: "Bytes of request bodies and large replies that are held now."}, g.budget.inUse))
 	return g
 }
 
