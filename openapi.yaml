@@ -27,6 +27,10 @@ tags:
   - {name: Verifying, description: Check a file. No key is needed and nothing is stored.}
   - {name: Log, description: 'The tenant''s append-only log, and exports from it.'}
   - {name: Keys, description: API keys and their capabilities.}
+  - {name: Actions, description: 'Risky actions, decided by a policy and by approvers before they are carried out.'}
+  - {name: Erasure, description: 'Erasure, retention and legal holds.'}
+  - {name: NexArt, description: 'The routes of NexArt''s node, so that its clients work with certd.'}
+  - {name: OTLP, description: OpenTelemetry over OTLP/HTTP.}
   - {name: Service, description: Health checks and this document.}
 
 paths:
@@ -353,6 +357,22 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
 
   /verify:
+    get:
+      tags: [Verifying]
+      operationId: getVerifyPage
+      summary: Open the page that verifies a file
+      security: []
+      responses:
+        '200':
+          description: The page.
+          content:
+            text/html:
+              schema: {type: string}
+        default:
+          description: A page that says what went wrong.
+          content:
+            text/html:
+              schema: {type: string}
     post:
       tags: [Verifying]
       operationId: verify
@@ -446,6 +466,42 @@ paths:
             application/octet-stream:
               schema: {type: string, format: binary}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/export:
+    get:
+      tags: [Log]
+      operationId: exportEvidence
+      summary: Export evidence
+      description: |
+        Streams the records that match the filters, or the entries from `fromIndex` up to `toIndex`. A pack by dates
+        alone takes the whole range of the log that covers them, so that it is complete. If the export fails part
+        of the way, the connection is broken. Needs `audit`.
+      parameters:
+        - {name: format, in: query, description: '`zip` is an evidence pack, which `certd verify` checks offline.', schema: {type: string, enum: [zip, jsonl, csv], default: zip}}
+        - {name: proof, in: query, description: 'With `format=jsonl`, `false` leaves out the proofs.', schema: {type: boolean, default: true}}
+        - {name: fromIndex, in: query, description: The first position. It cannot go with filters or dates., schema: {type: integer, minimum: 0}}
+        - {name: toIndex, in: query, description: The position after the last. It cannot go with filters or dates., schema: {type: integer, minimum: 0}}
+        - $ref: '#/components/parameters/executionId'
+        - $ref: '#/components/parameters/appId'
+        - $ref: '#/components/parameters/workflowId'
+        - $ref: '#/components/parameters/conversationId'
+        - $ref: '#/components/parameters/subject'
+        - $ref: '#/components/parameters/provider'
+        - $ref: '#/components/parameters/model'
+        - $ref: '#/components/parameters/kind'
+        - $ref: '#/components/parameters/principal'
+        - $ref: '#/components/parameters/from'
+        - $ref: '#/components/parameters/to'
+      responses:
+        '200':
+          description: The export, as an attachment. For `jsonl`, the schema is that of one line.
+          content:
+            application/zip:
+              schema: {type: string, format: binary}
+            application/x-ndjson:
+              schema: {$ref: '#/components/schemas/ExportLine'}
+            text/csv:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Problem'}
 
   /v1/keys:
     post:
@@ -505,6 +561,457 @@ paths:
       responses:
         '204': {description: 'Revoked, now or earlier.'}
         default: {$ref: '#/components/responses/Problem'}
+
+  /v1/policy:
+    put:
+      tags: [Actions]
+      operationId: setPolicy
+      summary: Replace the policy
+      description: |
+        The first rule whose condition holds decides a proposal. Where none does, or one cannot be evaluated, it needs
+        one approval. A change is logged. Needs `admin`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/PolicyRequest'}
+            example: {rules: [{name: small refunds, when: action.amount <= 100, effect: allow, risk: low}]}
+      responses:
+        '200':
+          description: The policy as saved.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Policy'}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      tags: [Actions]
+      operationId: getPolicy
+      summary: Read the policy
+      description: Needs `admin`.
+      responses:
+        '200':
+          description: The policy.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Policy'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/actions:
+    post:
+      tags: [Actions]
+      operationId: proposeAction
+      summary: Propose an action
+      description: The policy approves it, denies it or leaves it pending. Needs `action.propose` on `<targetSystem>/<actionType>`.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/ActionRequest'}
+            example: {idempotencyKey: refund-1138, targetSystem: billing, actionType: refund, title: Refund order 1138, amount: 590, proposedAfterState: {status: refunded}}
+      responses:
+        '201': {$ref: '#/components/responses/Action'}
+        '200': {$ref: '#/components/responses/Action'}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      tags: [Actions]
+      operationId: listActions
+      summary: List actions
+      description: Those that the key proposed, may read or may approve, without their descriptions, states and stages.
+      parameters:
+        - {name: state, in: query, description: Is in this state., schema: {$ref: '#/components/schemas/ActionState'}}
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/order'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [items, nextCursor]
+                properties:
+                  items: {type: array, items: {$ref: '#/components/schemas/Action'}}
+                  nextCursor: {$ref: '#/components/schemas/NextCursor'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/actions/{id}:
+    get:
+      tags: [Actions]
+      operationId: getAction
+      summary: Read an action
+      description: For a key that proposed it, may read its app or may approve it.
+      parameters:
+        - $ref: '#/components/parameters/id'
+        - {name: wait, in: query, description: 'Holds the reply until the state changes, for up to 60s.', schema: {type: string}, example: 30s}
+      responses:
+        '200': {$ref: '#/components/responses/Action'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/actions/{id}/approvals:
+    post:
+      tags: [Actions]
+      operationId: voteOnAction
+      summary: Approve or reject an action
+      description: |
+        Needs `action.approve` on the action's scope. A key counts as its root, which has one vote, and none on its own
+        proposal. An action that is not pending gets 409 `WRONG_STATE`.
+      parameters:
+        - $ref: '#/components/parameters/id'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [approved]
+              properties:
+                approved: {type: boolean}
+                comment: {type: string}
+                proposalHash: {type: string, description: 'If given, the vote counts only for the proposal with this hash.'}
+            example: {approved: true, comment: Checked with the customer}
+      responses:
+        '201': {$ref: '#/components/responses/Action'}
+        '200': {$ref: '#/components/responses/Action'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/actions/{id}/start:
+    post:
+      tags: [Actions]
+      operationId: startAction
+      summary: Claim the one attempt at an approved action
+      description: Only the proposer's key can. The same `attemptId` can be sent again; another gets 409 `WRONG_STATE`.
+      parameters:
+        - $ref: '#/components/parameters/id'
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                attemptId: {type: string, description: Required without an `Idempotency-Key`.}
+            example: {attemptId: attempt-1}
+      responses:
+        '201': {$ref: '#/components/responses/Action'}
+        '200': {$ref: '#/components/responses/Action'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/actions/{id}/outcome:
+    post:
+      tags: [Actions]
+      operationId: reportOutcome
+      summary: Report what came of a started action
+      description: |
+        Only the proposer's key can. `observedState` is compared with `proposedAfterState`, and the action ends with
+        the `projectHash` of its audit packet.
+      parameters:
+        - $ref: '#/components/parameters/id'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                observedState: {type: object, additionalProperties: true}
+                error: {description: 'Any JSON value, in place of `observedState`.'}
+            example: {observedState: {status: refunded}}
+      responses:
+        '201': {$ref: '#/components/responses/Action'}
+        '200': {$ref: '#/components/responses/Action'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/erasures:
+    post:
+      tags: [Erasure]
+      operationId: erase
+      summary: Erase records
+      description: |
+        Removes their content for good, and logs that in signed events. Hashes, receipts and log positions stay. What
+        is on hold is left, and listed. Needs `erase`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/ErasureRequest'}
+            example: {reason: Request of the data subject, subject: customer-7, dryRun: true}
+      responses:
+        '201':
+          description: Something was erased.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Erasure'}
+        '200':
+          description: A dry run, or nothing was left to erase.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Erasure'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/retention:
+    put:
+      tags: [Erasure]
+      operationId: setRetention
+      summary: Replace the retention rules
+      description: Rules that would erase anything at once get 409 `CONFIRMATION_REQUIRED` unless `confirm` is set. Needs `admin`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                days: {$ref: '#/components/schemas/Days'}
+                byApp: {type: object, additionalProperties: {$ref: '#/components/schemas/Days'}}
+                confirm: {type: boolean}
+            example: {days: 365, byApp: {support: 183}}
+      responses:
+        '200':
+          description: The rules as saved.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Retention'}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      tags: [Erasure]
+      operationId: getRetention
+      summary: Read the retention rules
+      description: Needs `admin`.
+      responses:
+        '200':
+          description: The rules.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Retention'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/holds:
+    post:
+      tags: [Erasure]
+      operationId: placeHold
+      summary: Place a legal hold
+      description: What it selects, now or later, is kept from erasure and from expiry. Needs `admin`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/HoldRequest'}
+            example: {reason: Dispute 2027-14, subject: customer-7}
+      responses:
+        '201':
+          description: The hold.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Hold'}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      tags: [Erasure]
+      operationId: listHolds
+      summary: List the holds in force
+      description: Needs `admin`.
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/order'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [items, nextCursor]
+                properties:
+                  items: {type: array, items: {$ref: '#/components/schemas/Hold'}}
+                  nextCursor: {$ref: '#/components/schemas/NextCursor'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/holds/{id}:
+    delete:
+      tags: [Erasure]
+      operationId: releaseHold
+      summary: Release a legal hold
+      description: The release is logged. Needs `admin`.
+      parameters:
+        - $ref: '#/components/parameters/id'
+      responses:
+        '204': {description: The hold is released.}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /api/attest:
+    post:
+      tags: [NexArt]
+      operationId: nexartAttest
+      summary: Attest a ready-made record
+      description: Verifies, signs and stores it. One that fails gets 400 `INVALID_BUNDLE`. Needs `seal` on its app.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Record'}
+      responses:
+        '200': {$ref: '#/components/responses/NexArtAttestation'}
+        default: {$ref: '#/components/responses/NexArtError'}
+  /api/stamp:
+    post:
+      tags: [NexArt]
+      operationId: nexartStamp
+      summary: Attest a ready-made record
+      description: Another name for `/api/attest`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/Record'}
+      responses:
+        '200': {$ref: '#/components/responses/NexArtAttestation'}
+        default: {$ref: '#/components/responses/NexArtError'}
+  /v1/cer/ai/certify:
+    post:
+      tags: [NexArt]
+      operationId: nexartCertify
+      summary: Seal, sign and store an execution
+      description: The reply also holds the record. Needs `seal` on its app.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/NexArtExecution'}
+            example: {provider: openai, model: gpt-4o, input: 'Refund order 1138?', output: 'Yes.'}
+      responses:
+        '200': {$ref: '#/components/responses/NexArtAttestation'}
+        default: {$ref: '#/components/responses/NexArtError'}
+  /v1/cer/ai/create:
+    post:
+      tags: [NexArt]
+      operationId: nexartCreate
+      summary: Seal an execution without signing or storing it
+      description: Needs `seal` on its app.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/NexArtExecution'}
+      responses:
+        '200':
+          description: The record.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/NexArtCreated'}
+        default: {$ref: '#/components/responses/NexArtError'}
+  /v1/cer/verify:
+    post:
+      tags: [NexArt]
+      operationId: nexartVerifyRecord
+      summary: Verify a record
+      description: |
+        `POST /verify` says more, and takes a whole package.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/NexArtVerifyRequest'}
+      responses:
+        '200':
+          description: The verdict.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/NexArtVerdict'}
+        default: {$ref: '#/components/responses/NexArtError'}
+  /v1/cer/public:
+    get:
+      tags: [NexArt]
+      operationId: nexartLookUp
+      summary: Find a record by its hash or id
+      description: Give one of the two. Despite its name it needs a key that may read the record.
+      parameters:
+        - {name: certificate_hash, in: query, description: The record's hash., schema: {type: string}}
+        - {name: execution_id, in: query, description: The record's id., schema: {type: string}}
+      responses:
+        '200': {$ref: '#/components/responses/RecordPackage'}
+        default: {$ref: '#/components/responses/NexArtError'}
+  /v1/project-bundle/register:
+    post:
+      tags: [NexArt]
+      operationId: nexartRegisterProject
+      summary: Register a project bundle
+      description: Verifies, signs and stores it with its records. Needs `seal` on every record's app.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/ProjectBundle'}
+      responses:
+        '200':
+          description: The receipt.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/NexArtRegistration'}
+        default: {$ref: '#/components/responses/NexArtError'}
+  /v1/project-bundle/verify:
+    post:
+      tags: [NexArt]
+      operationId: nexartVerifyProject
+      summary: Verify a project bundle
+      description: |
+        `POST /verify` also takes a whole package.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/NexArtVerifyRequest'}
+      responses:
+        '200':
+          description: The verdict.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Verdict'}
+        default: {$ref: '#/components/responses/NexArtError'}
+
+  /otlp/v1/traces:
+    post:
+      tags: [OTLP]
+      operationId: exportTraces
+      summary: Seal OpenTelemetry spans
+      description: Seals a record for each span that is about a model, a tool or an agent. The reply has the request's encoding. Needs `seal`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: An OTLP `ExportTraceServiceRequest`.
+              additionalProperties: true
+          application/x-protobuf:
+            schema: {type: string, format: binary}
+      responses:
+        '200': {$ref: '#/components/responses/OTLPExported'}
+        default: {$ref: '#/components/responses/OTLPStatus'}
+  /otlp/v1/logs:
+    post:
+      tags: [OTLP]
+      operationId: exportLogs
+      summary: Seal OpenTelemetry events
+      description: Seals a record for each event that is about a model, a tool or an agent. The reply has the request's encoding. Needs `seal`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: An OTLP `ExportLogsServiceRequest`.
+              additionalProperties: true
+          application/x-protobuf:
+            schema: {type: string, format: binary}
+      responses:
+        '200': {$ref: '#/components/responses/OTLPExported'}
+        default: {$ref: '#/components/responses/OTLPStatus'}
 
   /healthz:
     get:
@@ -604,6 +1111,56 @@ components:
             oneOf:
               - $ref: '#/components/schemas/RecordPackage'
               - {type: array, items: {$ref: '#/components/schemas/RecordPackage'}}
+    Action:
+      description: The action. 201 if this request moved it on.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Action'}
+    NexArtAttestation:
+      description: The receipt, under NexArt's names too, and a verification envelope.
+      headers:
+        X-Certificate-Hash: {description: The record's hash., schema: {type: string}}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/NexArtAttestation'}
+    NexArtError:
+      description: An error in NexArt's shape. Every fault in a body is a 400.
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [error, message, details, requestId]
+            properties:
+              error: {type: string, example: INVALID_BUNDLE}
+              message: {type: string}
+              details: {type: array, items: {type: string}}
+              requestId: {type: string}
+    OTLPExported:
+      description: All was stored or passed over, except what `partialSuccess` counts.
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            properties:
+              partialSuccess:
+                type: object
+                additionalProperties: false
+                required: [errorMessage]
+                properties:
+                  rejectedSpans: {type: string}
+                  rejectedLogRecords: {type: string}
+                  errorMessage: {type: string}
+        application/x-protobuf:
+          schema: {type: string, format: binary}
+    OTLPStatus:
+      description: A `google.rpc.Status`. Exporters retry a 429 or 503.
+      content:
+        application/json:
+          schema: {type: object, additionalProperties: false, required: [code, message], properties: {code: {type: integer}, message: {type: string}}}
+        application/x-protobuf:
+          schema: {type: string, format: binary}
 
   schemas:
     Hash:
@@ -1283,3 +1840,347 @@ components:
         createdAt: {$ref: '#/components/schemas/Time'}
         expiresAt: {$ref: '#/components/schemas/Time'}
         revokedAt: {$ref: '#/components/schemas/Time'}
+
+    ExportLine:
+      type: object
+      description: The package of one entry. An erased one has `erasedBy` in place of its artifact, and a damaged one only `fault`.
+      additionalProperties: false
+      required: [logIndex]
+      properties:
+        logIndex: {type: integer}
+        cer: {$ref: '#/components/schemas/Record'}
+        certificateHash: {$ref: '#/components/schemas/Hash'}
+        projectBundle: {$ref: '#/components/schemas/ProjectBundle'}
+        projectHash: {$ref: '#/components/schemas/Hash'}
+        receipt: {$ref: '#/components/schemas/Receipt'}
+        signature: {$ref: '#/components/schemas/Signature'}
+        contextInfo: {$ref: '#/components/schemas/ContextInfo'}
+        proof: {$ref: '#/components/schemas/Proof'}
+        proofTimestamp: {$ref: '#/components/schemas/ProofTimestamp'}
+        erasures: {type: array, items: {$ref: '#/components/schemas/RecordPackage'}}
+        erasedBy: {type: integer, description: The position of the erasure. The first line that names it carries it as `erasure`.}
+        erasure: {$ref: '#/components/schemas/RecordPackage'}
+        fault: {type: string}
+        exportEnd: {type: integer, description: 'The number of lines, on the last one only. A file without it is cut short.'}
+
+    Rule:
+      type: object
+      additionalProperties: false
+      required: [name, when, effect]
+      properties:
+        name: {type: string}
+        when: {type: string, description: 'A CEL condition on `action`, which is the proposal, and on `principal.name` and `principal.root`.'}
+        effect: {$ref: '#/components/schemas/Effect'}
+        risk: {type: string, description: 'Free text, which is recorded with the decision.'}
+        approvals: {type: integer, minimum: 1, maximum: 20, description: Only with the effect `approve`. The default is 1.}
+    Effect:
+      type: string
+      description: '`approve` asks for approvals.'
+      enum: [allow, approve, deny]
+    PolicyRequest:
+      type: object
+      additionalProperties: false
+      required: [rules]
+      properties:
+        rules: {type: array, maxItems: 200, items: {$ref: '#/components/schemas/Rule'}}
+        policyHash: {type: string, description: 'Ignored, so that a policy that was read can be sent back.'}
+    Policy:
+      type: object
+      additionalProperties: false
+      required: [policyHash, rules]
+      properties:
+        policyHash: {$ref: '#/components/schemas/Hash'}
+        rules: {type: array, items: {$ref: '#/components/schemas/Rule'}}
+    ActionRequest:
+      type: object
+      additionalProperties: false
+      required: [targetSystem, actionType, title]
+      properties:
+        idempotencyKey: {type: string, description: The retry id. Required without an `Idempotency-Key`.}
+        targetSystem: {type: string, description: Without a slash.}
+        actionType: {$ref: '#/components/schemas/Name'}
+        title: {$ref: '#/components/schemas/Name'}
+        description: {type: string}
+        appId: {$ref: '#/components/schemas/Name'}
+        subject: {$ref: '#/components/schemas/Name'}
+        businessObjectType: {$ref: '#/components/schemas/Name'}
+        businessObjectId: {$ref: '#/components/schemas/Name'}
+        amount: {type: number}
+        currency: {$ref: '#/components/schemas/Name'}
+        beforeState: {type: object, additionalProperties: true}
+        proposedAfterState: {type: object, additionalProperties: true, description: What the outcome is compared with.}
+        expiresAt: {type: string, description: 'An RFC 3339 time, at most 90 days ahead. The default is 7 days.'}
+        compensates: {type: string, description: The id of an action that this one undoes.}
+        signals: {type: array, items: {$ref: '#/components/schemas/SignalRequest'}}
+    ActionState:
+      type: string
+      description: The first three are open, and the others are ends.
+      enum: [pending, approved, started, denied, rejected, expired, verified, mismatched, completed, failed, unreported]
+    Action:
+      type: object
+      description: A governed action. What comes from an erased stage is left out.
+      additionalProperties: false
+      required: [id, state, title, proposer, proposedAt, expiresAt, proposalHash, approvalsRequired, approvals]
+      properties:
+        id: {type: string}
+        state: {$ref: '#/components/schemas/ActionState'}
+        title: {type: string}
+        proposer: {type: string}
+        proposedAt: {$ref: '#/components/schemas/Time'}
+        expiresAt: {$ref: '#/components/schemas/Time'}
+        proposalHash: {$ref: '#/components/schemas/Hash'}
+        idempotencyKey: {type: string}
+        targetSystem: {type: string}
+        actionType: {type: string}
+        description: {type: string}
+        appId: {type: string}
+        subject: {type: string}
+        businessObjectType: {type: string}
+        businessObjectId: {type: string}
+        amount: {type: number}
+        currency: {type: string}
+        compensates: {type: string}
+        beforeState: {type: object, additionalProperties: true}
+        proposedAfterState: {type: object, additionalProperties: true}
+        effect: {$ref: '#/components/schemas/Effect'}
+        rule: {type: string, nullable: true}
+        risk: {type: string, nullable: true}
+        reason: {type: string}
+        policyHash: {$ref: '#/components/schemas/Hash'}
+        approvalsRequired: {type: integer}
+        approvals:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [principal, at]
+            properties:
+              principal: {type: string}
+              at: {$ref: '#/components/schemas/Time'}
+              approved: {type: boolean}
+              comment: {type: string}
+        attemptId: {type: string}
+        observedState: {type: object, additionalProperties: true}
+        error: {$ref: '#/components/schemas/Content'}
+        differences:
+          type: array
+          description: Up to 100 places where the observed state is not the proposed one.
+          items:
+            type: object
+            additionalProperties: false
+            required: [pointer]
+            properties:
+              pointer: {type: string}
+              expected: {$ref: '#/components/schemas/Content'}
+              observed: {$ref: '#/components/schemas/Content'}
+        projectHash: {$ref: '#/components/schemas/Hash'}
+        stages:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [event, state, principal, at, certificateHash]
+            properties:
+              event: {type: string, example: action.approval}
+              state: {$ref: '#/components/schemas/ActionState'}
+              principal: {type: string}
+              at: {$ref: '#/components/schemas/Time'}
+              certificateHash: {$ref: '#/components/schemas/Hash'}
+              erased: {type: boolean}
+
+    Hashes:
+      type: array
+      items: {$ref: '#/components/schemas/Hash'}
+    ErasureRequest:
+      type: object
+      description: Give exactly one of `hashes`, `subject` and `workflowId`.
+      additionalProperties: false
+      required: [reason]
+      properties:
+        reason: {type: string, description: 'Up to 2,000 bytes. It stays in the log, so name no person in it.'}
+        hashes: {$ref: '#/components/schemas/Hashes'}
+        subject: {$ref: '#/components/schemas/Name'}
+        workflowId: {$ref: '#/components/schemas/Name'}
+        dryRun: {type: boolean, description: Only says what would be erased.}
+    Erasure:
+      type: object
+      additionalProperties: false
+      required: [dryRun, erased, workflows, held, events]
+      properties:
+        dryRun: {type: boolean}
+        erased: {type: array, items: {$ref: '#/components/schemas/Hash'}, description: Records and projects.}
+        workflows: {type: integer, description: How many workflows lost their own text.}
+        held: {type: array, items: {$ref: '#/components/schemas/Hash'}, description: Left for a legal hold or an open action.}
+        events: {type: array, items: {$ref: '#/components/schemas/Hash'}, description: The records that say what was erased.}
+        kept: {type: array, items: {$ref: '#/components/schemas/Hash'}, description: Left because they are certd's own events.}
+        damaged: {type: array, items: {$ref: '#/components/schemas/Hash'}, description: Left because they are not as certd stored them.}
+        alreadyErased: {$ref: '#/components/schemas/Hashes'}
+        unknown: {$ref: '#/components/schemas/Hashes'}
+    Days:
+      type: number
+      nullable: true
+      description: How long records are kept, or null for ever.
+      maximum: 36500
+    Retention:
+      type: object
+      additionalProperties: false
+      required: [days, byApp]
+      properties:
+        days: {$ref: '#/components/schemas/Days'}
+        byApp: {type: object, additionalProperties: {$ref: '#/components/schemas/Days'}}
+        wouldErase: {type: integer, description: 'In the reply to a change, how many records are already past these rules.'}
+    HoldRequest:
+      type: object
+      description: Give exactly one of `hashes`, `subject`, `workflowId` and `appId`.
+      additionalProperties: false
+      required: [reason]
+      properties:
+        reason: {type: string}
+        hashes: {$ref: '#/components/schemas/Hashes'}
+        subject: {$ref: '#/components/schemas/Name'}
+        workflowId: {$ref: '#/components/schemas/Name'}
+        appId: {$ref: '#/components/schemas/Name'}
+    Hold:
+      type: object
+      additionalProperties: false
+      required: [id, reason, principal, createdAt, logIndex]
+      properties:
+        id: {type: string}
+        reason: {type: string}
+        principal: {type: string}
+        createdAt: {$ref: '#/components/schemas/Time'}
+        logIndex: {type: integer, description: The position of the event that placed it.}
+        hashes: {$ref: '#/components/schemas/Hashes'}
+        subject: {type: string}
+        workflowId: {type: string}
+        appId: {type: string}
+
+    NexArtExecution:
+      allOf:
+        - $ref: '#/components/schemas/ExecutionRequest'
+        - type: object
+          properties:
+            metadata: {type: object, additionalProperties: true, description: Another name for `meta`.}
+            context:
+              type: object
+              description: Another place for `signals`.
+              properties:
+                signals: {type: array, items: {$ref: '#/components/schemas/SignalRequest'}}
+    NexArtVerifyRequest:
+      type: object
+      additionalProperties: false
+      required: [bundle]
+      properties:
+        bundle: {type: object, additionalProperties: true}
+    NexArtCreated:
+      type: object
+      additionalProperties: false
+      required: [ok, certificateHash, cer]
+      properties:
+        ok: {type: boolean}
+        certificateHash: {$ref: '#/components/schemas/Hash'}
+        cer: {$ref: '#/components/schemas/Record'}
+        openings: {$ref: '#/components/schemas/Openings'}
+    NexArtAttestation:
+      type: object
+      description: The last four members come only from `/v1/cer/ai/certify`.
+      additionalProperties: false
+      required: [ok, certificateHash, logIndex, receipt, signature, attestationId, attestorKeyId, kid, nodeRuntimeHash, protocolVersion,
+        bundleType, issuedAt, attestation, timestamp, verificationEnvelope, verificationEnvelopeSignature, verificationUrl]
+      properties:
+        ok: {type: boolean}
+        certificateHash: {$ref: '#/components/schemas/Hash'}
+        logIndex: {type: integer}
+        receipt: {$ref: '#/components/schemas/Receipt'}
+        signature: {$ref: '#/components/schemas/Signature'}
+        contextInfo: {$ref: '#/components/schemas/ContextInfo'}
+        openings: {$ref: '#/components/schemas/Openings'}
+        attestationId: {type: string}
+        attestorKeyId: {type: string}
+        kid: {type: string}
+        nodeRuntimeHash: {$ref: '#/components/schemas/Hash'}
+        protocolVersion: {type: string}
+        bundleType: {type: string}
+        issuedAt: {$ref: '#/components/schemas/Time'}
+        attestation:
+          type: object
+          additionalProperties: false
+          required: [attestationId, attestedAt, certificateHash, nodeRuntimeHash, protocolVersion, bundleType, checks, requestId, verified]
+          properties:
+            attestationId: {type: string}
+            attestedAt: {$ref: '#/components/schemas/Time'}
+            certificateHash: {$ref: '#/components/schemas/Hash'}
+            nodeRuntimeHash: {$ref: '#/components/schemas/Hash'}
+            protocolVersion: {type: string}
+            bundleType: {type: string}
+            checks: {type: array, items: {type: string}}
+            requestId: {type: string}
+            verified: {type: boolean}
+        timestamp:
+          type: object
+          additionalProperties: false
+          required: [provider, status, type]
+          properties:
+            provider: {type: string}
+            status: {type: string}
+            type: {type: string}
+        verificationEnvelope:
+          type: object
+          description: Describes a second signature, over the attestation and the record's hashed members.
+          additionalProperties: false
+          required: [algorithm, attestation, canonicalization, envelopeType, kid, scope, signedFields, specVersion]
+          properties:
+            algorithm: {type: string}
+            attestation: {type: object, additionalProperties: {type: string}}
+            canonicalization: {type: string}
+            envelopeType: {type: string}
+            kid: {type: string}
+            scope: {type: string}
+            signedFields: {type: object, additionalProperties: {type: array, items: {type: string}}}
+            specVersion: {type: string}
+        verificationEnvelopeSignature: {type: string}
+        verificationUrl: {type: string, description: The record's page in the console.}
+        cer: {$ref: '#/components/schemas/Record'}
+        createdAt: {type: string}
+        signatureB64Url: {$ref: '#/components/schemas/Signature'}
+        requestId: {type: string}
+    NexArtRegistration:
+      type: object
+      additionalProperties: false
+      required: [ok, projectHash, registrationId, registeredAt, nodeReceipt, receipt]
+      properties:
+        ok: {type: boolean}
+        projectHash: {$ref: '#/components/schemas/Hash'}
+        registrationId: {type: string}
+        registeredAt: {$ref: '#/components/schemas/Time'}
+        nodeReceipt: {type: object, additionalProperties: {type: string}, description: 'The receipt with its `signature` inside. Put it in the bundle under this name.'}
+        receipt:
+          type: object
+          additionalProperties: false
+          required: [alg, kid, sig]
+          properties:
+            alg: {type: string}
+            kid: {type: string}
+            sig: {$ref: '#/components/schemas/Signature'}
+    NexArtCheck:
+      type: string
+      enum: [pass, fail, skipped]
+    NexArtVerdict:
+      type: object
+      additionalProperties: false
+      required: [status, reasonCode, checks, computedCertificateHash, classification]
+      properties:
+        status: {type: string, enum: [verified, failed]}
+        reasonCode: {type: string}
+        checks:
+          type: object
+          additionalProperties: false
+          required: [structure, certificateHash, inputHash, outputHash, signature]
+          properties:
+            structure: {$ref: '#/components/schemas/NexArtCheck'}
+            certificateHash: {$ref: '#/components/schemas/NexArtCheck'}
+            inputHash: {$ref: '#/components/schemas/NexArtCheck'}
+            outputHash: {$ref: '#/components/schemas/NexArtCheck'}
+            signature: {$ref: '#/components/schemas/NexArtCheck'}
+        computedCertificateHash: {type: string, nullable: true}
+        classification: {type: string, enum: [VERIFIED, FAILED]}
