@@ -56,7 +56,7 @@ func (s *console) signIn(c *web.Call) error {
 	if err != nil {
 		return err
 	}
-	key, err := s.Authenticate(c.Context(), strings.TrimSpace(form.Get("key")))
+	key, err := s.gate.Authenticate(c, strings.TrimSpace(form.Get("key")))
 	if isStatus(err, http.StatusUnauthorized) {
 		return render(c, http.StatusForbidden, "sign-in", "Sign in", signInPage{form.Get("next"), "That API key is unknown, expired or revoked."})
 	} else if err != nil {

@@ -65,3 +65,15 @@ func TestEditsInTheDatabaseShow(t *testing.T) {
 	v.open(project).has("Verification failed", "Hashes agree 2. second", "Failed Details").lacks("Verified")
 	v.open("/console/workflows/w").has("Verified 2. second", "Failed Details")
 }
+
+func TestOverviewShowsTheLastAnchor(t *testing.T) {
+	t.Parallel()
+	s := nodetest.Start(t)
+	seal(s.Client, `{"model":"m","input":"a","output":"b"}`)
+	v := signIn(s.Client)
+	v.open("/console/").has("Last anchor None")
+	s.SQL(`INSERT INTO anchors (tenant_id, size, anchored_at, checkpoint, cosigned)
+		SELECT id, 1, '2027-01-01T10:00:00Z', $1::text::bytea, true FROM tenants RETURNING size`, s.Get("/v1/log/default/checkpoint").String())
+	v.open("/console/").has("Last anchor Witnessed up to size 1, 1 Jan 2027, 10:00:00 UTC")
+	signIn(s.Key("reader", "viewer")).open("/console/").lacks("Last anchor")
+}
