@@ -93,7 +93,7 @@ func (s *site) cosign() {
 	_, key, _ := ed25519.GenerateKey(nil)
 	signer := must(torchwood.NewCosignatureSigner("witness.example", key))
 	c := must(translog.ReadCheckpoint(s.checkpoint()))
-	cosigned := append(c.Note, must(note.Sign(&note.Note{Text: c.Body()}, signer))[len(c.Body())+1:]...)
+	cosigned := slices.Concat(c.Note, must(note.Sign(&note.Note{Text: c.Body()}, signer))[len(c.Body())+1:])
 	s.SQL(`INSERT INTO anchors (tenant_id, size, anchored_at, checkpoint, cosigned) SELECT id, $1, now(), $2, true FROM tenants`, c.N, cosigned)
 	s.verifier.Witnesses = append(s.verifier.Witnesses, must(translog.ParseWitness(signer.Verifier().String())))
 }

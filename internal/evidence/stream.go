@@ -92,7 +92,7 @@ func readLine(in *bufio.Reader, limit int) ([]byte, error) {
 			return nil, fmt.Errorf("%w: it has more than %d bytes", errLongLine, limit)
 		case errors.Is(err, bufio.ErrBufferFull):
 			pieces = append(pieces, bytes.Clone(piece))
-		case err == nil || err == io.EOF: //nolint:errorlint // as above
+		case err == nil || err == io.EOF:
 			return bytes.Join(append(pieces, piece), nil), err
 		default:
 			return nil, err
