@@ -138,6 +138,10 @@ func TestSizeLimits(t *testing.T) {
 	s.Post("/v1/cers/batch", strings.Repeat(execution()+"\n", 12)).Want(200)
 	s.Post("/v1/cers/batch", strings.Repeat(execution()+"\n", 13)).Want(422, "TOO_MANY")
 
+	byHash := `{"certificateHash":"` + s.Post("/v1/cers", execution(large(3500))).Want(201).Text("certificateHash") + `"}`
+	s.Post("/v1/workflows", `{"id":"w"}`).Want(201)
+	s.Post("/v1/workflows/w/steps", "["+strings.Repeat(byHash+",", 11)+byHash+"]").Want(413, "TOO_LARGE")
+
 	// A workflow refuses the step that would cross a limit, and what it took can be finalized and verified.
 	for _, c := range []struct{ size, status int }{{0, 422}, {3000, 413}} {
 		path := "/v1/workflows/" + s.Post("/v1/workflows", "").Want(201).Text("id")

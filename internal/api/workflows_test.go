@@ -103,6 +103,19 @@ func TestWorkflowAsAGraph(t *testing.T) {
 	wantList(t, "parents", pluck(project.Value("projectBundle/stepRegistry"), "parentStepIds"), "", "", "", "", `["k/0","b"]`, `["join"]`)
 }
 
+func TestManyStepsByHash(t *testing.T) {
+	s := serve(t)
+	var hashes []string
+	for _, line := range s.Post("/v1/cers/batch", strings.Repeat(execution()+"\n", 40)).Want(200).Lines() {
+		hashes = append(hashes, line.Text("certificateHash"))
+	}
+	s.Post("/v1/workflows", `{"id":"w"}`).Want(201)
+	steps := `[{"certificateHash":"` + strings.Join(hashes, `"},{"certificateHash":"`) + `"}]`
+	for _, status := range []int{201, 200} {
+		wantList(t, "steps", pluck(s.Post("/v1/workflows/w/steps", steps).Want(status).Value(""), "certificateHash"), hashes...)
+	}
+}
+
 func TestRegister(t *testing.T) {
 	s := serve(t)
 	elsewhere := s.Tenant("elsewhere")

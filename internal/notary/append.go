@@ -13,6 +13,7 @@ import (
 	"certd/internal/cer"
 	"certd/internal/intake"
 	"certd/internal/project"
+	"certd/internal/refusal"
 	"certd/internal/store"
 )
 
@@ -130,6 +131,9 @@ func (p *plan) needsLook(s intake.Step) bool {
 	return !isDraft(s) || slices.ContainsFunc(s.Entry.Parents, func(id string) bool { return id != p.lastID })
 }
 
+// lookAhead is how many stored records are read at a time. A short request can name far more than fit in memory.
+const lookAhead = 16
+
 // look reads all that could make a step a repeat, or unfit for the workflow.
 func (p *plan) look(steps []intake.Step) (err error) {
 	r, t := p.store.Reader, p.key.Tenant
@@ -140,9 +144,7 @@ func (p *plan) look(steps []intake.Step) (err error) {
 		}
 	}
 	p.records = recordSet{}
-	if _, err := p.records.load(p.ctx, r, t, hashes); err != nil {
-		return err
-	}
+	wanted, size := hashes, 0
 
 	var stepIDs []string
 	var ids []store.Key
@@ -150,11 +152,19 @@ func (p *plan) look(steps []intake.Step) (err error) {
 		s := &steps[i]
 		record := cer.Read(s.Ready)
 		if s.Stored != nil {
+			if p.records[*s.Stored] == nil {
+				if _, err := p.records.load(p.ctx, r, t, wanted[:min(len(wanted), lookAhead)]); err != nil {
+					return err
+				}
+			}
 			_, stored, err := p.readable(p.ctx, p.key, p.records[*s.Stored])
 			if err != nil {
 				return placed(err, s.At)
 			}
-			record = cer.Read(stored)
+			record, wanted = cer.Read(stored), wanted[1:]
+			if size += len(record.JSON); size > p.Limits.BundleBytes {
+				return refusal.TooLarge.New("the records named up to here are over the %d bytes of a project", p.Limits.BundleBytes).At(s.At)
+			}
 		}
 		if s.Entry.StepID == "" {
 			s.Entry.StepID = record.ExecutionID

@@ -134,9 +134,9 @@ func (r Reader) Entry(ctx context.Context, t auth.Tenant, hash canon.Digest) (*E
 		`SELECT `+entryColumns+`e.body FROM entries e WHERE tenant_id = $1 AND hash = $2`, t.ID, hash[:])
 }
 
-// entriesBy probes an index once for each value. The limit keeps the planner from scanning the tenant instead.
+// entriesBy probes an index once for each distinct value. The limit keeps the planner from scanning the tenant instead.
 func (r Reader) entriesBy(ctx context.Context, t auth.Tenant, column, sqlType string, values any) ([]*Entry, error) {
-	return all(ctx, r, "read entries", scanEntry, `SELECT `+entryColumns+`e.body FROM unnest($2::`+sqlType+`[]) AS wanted(value),
+	return all(ctx, r, "read entries", scanEntry, `SELECT `+entryColumns+`e.body FROM (SELECT DISTINCT unnest($2::`+sqlType+`[])) AS wanted(value),
 		LATERAL (SELECT * FROM entries WHERE tenant_id = $1 AND `+column+` = wanted.value LIMIT 1) AS e`, t.ID, values)
 }
 
