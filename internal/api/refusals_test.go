@@ -105,7 +105,7 @@ func TestBadInputNamesThePlaceAndStoresNothing(t *testing.T) {
 func TestBadQueries(t *testing.T) {
 	s := serve(t)
 	for path, status := range map[string]int{
-		"cers?modle=m": 400, "cers?model=%ff": 400, "cers?model=a%00b": 422, "cers?model=a&model=b": 400, "cers?model=%zz": 400,
+		"cers?models=m": 400, "cers?model=%ff": 400, "cers?model=a%00b": 422, "cers?model=a&model=b": 400, "cers?model=%zz": 400,
 		"cers?subject=" + strings.Repeat("x", 513): 422, "cers?limit=0": 400, "cers?limit=1001": 400, "cers?cursor=x": 400, "cers?cursor=-1": 400,
 		"cers?order=up": 400, "cers?kind=other": 400, "cers?from=2027-01-02": 400, "cers?from=2027-01-02T00:00:00Z&to=2027-01-01T00:00:00Z": 400,
 		"cers?from=0000-01-01T00:00:00Z&to=9999-12-31T23:59:59Z&limit=1000": 200, "cers?order=asc&cursor=9223372036854775807": 200,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"mime/multipart"
 	"slices"
@@ -171,4 +172,24 @@ func TestReceiptOutlivesARotation(t *testing.T) {
 	wantSigned(restarted.Client, fresh)
 	restarted.Get("/.well-known/nexart-node.json").Want(200).Is("keys/0/kid", old.Text("receipt/attestorKeyId"), "keys/0/status", "deprecated",
 		"keys/1/kid", fresh.Text("receipt/attestorKeyId"), "keys/1/status", "active")
+}
+
+func TestAnErasureByARevokedKeyTravelsWithItsProof(t *testing.T) {
+	s := serve(t)
+	s.Post("/v1/workflows", `{"id":"w"}`).Want(201)
+	s.Post("/v1/workflows/w/steps", "["+namedStep("a")+","+namedStep("b")+"]").Want(201)
+	project := s.Post("/v1/workflows/w/finalize", "").Want(201)
+	s.Post("/v1/erasures", `{"reason":"asked","hashes":["`+project.Text("projectBundle/stepRegistry/0/certificateHash")+`"]}`).Want(201)
+	path := "/v1/projects/" + project.Text("projectHash") + "?proof=true"
+	wantSigned(s.Client, s.Get(path).Want(200).Is("erasures/0/logIndex", "3", "erasures/0/proof", ""))
+	s.Stop()
+	restarted := replicaOf(s, func(c *node.Config) {
+		keyring := c.Store.Keyring
+		if err := errors.Join(keyring.Activate(keyring.Add(time.Now())), keyring.Revoke(project.Text("receipt/attestorKeyId"), time.Now())); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if proof := restarted.Get(path).Want(200).Text("erasures/0/proof"); !strings.Contains(proof, "\nindex 3\n") {
+		t.Errorf("the erasure's proof is %q", proof)
+	}
 }

@@ -183,13 +183,14 @@ func (o *Object) tool(d *cer.Draft) {
 
 	o.Each("tags", func(string) string { return "" })
 	for _, name := range [...]string{"source", "tags"} {
-		if !o.Has(name) {
+		switch {
+		case !o.Has(name):
 			o.Raw(name)
-		} else if d.Meta.Get(name).Exists() {
+		case d.Meta.Get(name).Exists():
 			o.Fault(name, "goes into meta, which already has it")
-		} else if name == "source" {
+		case name == "source":
 			d.Meta = With(d.Meta, name, o.Typed(name, canon.String))
-		} else {
+		default:
 			d.Meta = With(d.Meta, name, o.Raw(name))
 		}
 	}

@@ -153,7 +153,7 @@ func (n *Notary) checkedReceipt(tenant string, e *store.Entry) (canon.Value, err
 	signer := attest.ReadSigner(receipt)
 	key, known := n.trust.Keys[n.keyring.NodeID()].Keys[signer.KeyID]
 	if !known || signer.Tenant != tenant || !key.Verify(e.Receipt, attest.Encode(e.Signature)) ||
-		!(e.Hash.Matches(receipt.Get("certificateHash")) || e.Hash.Matches(receipt.Get("projectHash"))) {
+		(!e.Hash.Matches(receipt.Get("certificateHash")) && !e.Hash.Matches(receipt.Get("projectHash"))) {
 		return receipt, tampered(e, "has no valid receipt")
 	}
 	return receipt, nil

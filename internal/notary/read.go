@@ -134,9 +134,19 @@ func (n *Notary) Project(ctx context.Context, key *auth.Key, hash canon.Digest, 
 		return Package{}, orNotFound(err, "project")
 	}
 	p, err := projectPackage(ctx, n.store.Reader, key.Tenant, e, nil)
-	if err == nil && proof {
-		err = n.proofs(ctx, n.store.Reader, key.Tenant).attach(&p)
+	if err != nil || !proof {
+		return p, err
 	}
+	// An erasure by a revoked key counts only with a proof that it is from before then.
+	proofs := n.proofs(ctx, n.store.Reader, key.Tenant)
+	for i, erasure := range p.Erasures {
+		if n.trust.Keys[n.keyring.NodeID()].Keys[erasure.Signer().KeyID].Revoked {
+			if err := proofs.attach(&p.Erasures[i]); err != nil {
+				return p, err
+			}
+		}
+	}
+	err = n.proofs(ctx, n.store.Reader, key.Tenant).attach(&p)
 	return p, err
 }
 

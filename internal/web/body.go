@@ -99,7 +99,7 @@ func (c *Call) readAll(r io.Reader, size, limit int) ([]byte, error) {
 		switch data = data[:len(data)+n]; {
 		case len(data) > limit:
 			return nil, errTooLong
-		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a body cut short
+		case err == io.EOF: // a wrapped EOF is a body cut short
 			return data, nil
 		case err != nil:
 			return nil, err
