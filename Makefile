@@ -26,7 +26,7 @@ e2e: # the console; needs Chromium
 	cd test/e2e && $(GO) test ./...
 
 faults: # crashes, failovers and overload; needs PostgreSQL's binaries and PgBouncer
-	$(GO) test -tags faults -count=1 -timeout 60m ./test/faults
+	$(GO) test -tags faults -count=1 -timeout 60m -v ./test/faults
 
 deploy-check: # the files in deploy/; needs helm, docker-compose and promtool
 	$(GO) test -tags deploy -count=1 ./test/deploy

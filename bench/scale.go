@@ -79,7 +79,7 @@ func (l *lab) fill(size int) *filled {
 }
 
 func (f *filled) signIn() {
-	request := must(http.NewRequest(http.MethodPost, f.url("/console/login"), strings.NewReader(url.Values{"key": {adminKey}}.Encode())))
+	request := must(http.NewRequest(http.MethodPost, f.url("/console/sign-in"), strings.NewReader(url.Values{"key": {adminKey}}.Encode())))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	reply := must(http.DefaultTransport.RoundTrip(request))
 	check(reply.Body.Close())

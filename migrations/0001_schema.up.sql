@@ -134,7 +134,7 @@ CREATE TABLE counts (
 CREATE TABLE workflows (
     tenant_id    integer NOT NULL,
     workflow_key uuid    NOT NULL,
-    position     bigint GENERATED ALWAYS AS IDENTITY, -- drawn under the log's lock, so in commit order
+    position     bigint  NOT NULL, -- counted within the tenant and kind under the log's lock, so in commit order
     kind         text NOT NULL CHECK (kind IN ('workflow', 'action', 'registered')),
     app_id       text NOT NULL,
     principal    text NOT NULL,
@@ -190,7 +190,7 @@ CREATE TABLE project_terms (
 CREATE TABLE actions (
     tenant_id    integer NOT NULL,
     workflow_key uuid    NOT NULL,
-    position     bigint GENERATED ALWAYS AS IDENTITY,
+    position     bigint  NOT NULL, -- its workflow's
     scope        text NOT NULL,
     state        text NOT NULL,
     expires_at   timestamptz, -- null once ended

@@ -17,6 +17,8 @@ import (
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the service."`
 	Verify  verifyCommand  `cmd:"" help:"Verify records, projects and evidence packs offline."`
+	Audit   auditCommand   `cmd:"" help:"Check a live log and every record in it."`
+	Demo    demoCommand    `cmd:"" help:"Seed a running server with a few agent runs."`
 	Keyring keyringCommand `cmd:"" help:"Manage the signing keys."`
 	Tenant  tenantCommand  `cmd:"" help:"Manage tenants."`
 	Log     logCommand     `cmd:"" help:"Manage a tenant's transparency log."`

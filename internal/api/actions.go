@@ -84,7 +84,7 @@ func (a *api) propose(c *web.Call) error {
 	if err := c.Key.NeedAny(auth.Propose); err != nil {
 		return err
 	}
-	proposal, err := retriable(a, c, a.Limits.RecordBytes, func(data []byte, retryID string) (action.Proposal, error) {
+	proposal, err := retriable(c, a.Limits.RecordBytes, func(data []byte, retryID string) (action.Proposal, error) {
 		return action.ReadProposal(a.Limits, data, retryID)
 	})
 	if err != nil {
@@ -153,7 +153,7 @@ func (a *api) startAction(c *web.Call) error {
 	if err := c.Key.NeedAny(auth.Propose); err != nil {
 		return err
 	}
-	attemptID, err := retriable(a, c, a.Limits.RecordBytes, func(data []byte, retryID string) (string, error) {
+	attemptID, err := retriable(c, a.Limits.RecordBytes, func(data []byte, retryID string) (string, error) {
 		return action.ReadAttempt(a.Limits, data, retryID)
 	})
 	if err != nil {

@@ -136,11 +136,11 @@ func decode[T any](c *web.Call, limit int, parse func([]byte) (T, error)) (T, er
 }
 
 // retriable is decode for a write whose missing id the Idempotency-Key header stands in for.
-func retriable[T any](a *api, c *web.Call, limit int, parse func(data []byte, retryID string) (T, error)) (T, error) {
-	retryID := c.Request.Header.Get("Idempotency-Key")
-	if fault := a.Limits.CheckName(retryID); fault != "" {
+func retriable[T any](c *web.Call, limit int, parse func(data []byte, retryID string) (T, error)) (T, error) {
+	retryID, err := c.RetryID()
+	if err != nil {
 		var none T
-		return none, refusal.Invalid.New("the header Idempotency-Key %s", fault)
+		return none, err
 	}
 	return decode(c, limit, func(data []byte) (T, error) { return parse(data, retryID) })
 }

@@ -49,7 +49,8 @@ func newFaultyLink(t *testing.T, databaseURL string) *faultyLink {
 			if err != nil {
 				return
 			}
-			if server, err := net.Dial(pgconn.NetworkAddress(config.Host, config.Port)); err == nil {
+			network, address := pgconn.NetworkAddress(config.Host, config.Port)
+			if server, err := net.Dial(network, address); err == nil {
 				link.join(client, server)
 			}
 		}

@@ -19,6 +19,10 @@ func (a *api) register(c *web.Call) error {
 	if err != nil {
 		return err
 	}
+	if request.TraceID != "" {
+		p, err := a.BundleTrace(c.Context(), c.Key, request.TraceID, request.Title)
+		return sendPackage(c, p, err)
+	}
 	p, err := a.Register(c.Context(), c.Key, request)
 	return sendPackage(c, p, err)
 }

@@ -20,7 +20,7 @@ func (a *api) seal(c *web.Call) error {
 	if err := c.Key.NeedAny(auth.Seal); err != nil {
 		return err
 	}
-	request, err := retriable(a, c, a.Limits.RecordBytes, a.Limits.Record)
+	request, err := retriable(c, a.Limits.RecordBytes, a.Limits.Record)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (a *api) sealBatch(c *web.Call) error {
 	if err := c.Key.NeedAny(auth.Seal); err != nil {
 		return err
 	}
-	b, err := retriable(a, c, a.Limits.BundleBytes, a.readBatch)
+	b, err := retriable(c, a.Limits.BundleBytes, a.readBatch)
 	if err != nil {
 		return err
 	}

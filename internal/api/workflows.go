@@ -58,7 +58,7 @@ func (a *api) startWorkflow(c *web.Call) error {
 	if err := c.Key.NeedAny(auth.Seal); err != nil {
 		return err
 	}
-	request, err := retriable(a, c, a.Limits.RecordBytes, a.Limits.Workflow)
+	request, err := retriable(c, a.Limits.RecordBytes, a.Limits.Workflow)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (a *api) appendSteps(c *web.Call) error {
 		return err
 	}
 	var array bool
-	steps, err := retriable(a, c, a.Limits.BundleBytes, func(data []byte, retryID string) (steps []intake.Step, err error) {
+	steps, err := retriable(c, a.Limits.BundleBytes, func(data []byte, retryID string) (steps []intake.Step, err error) {
 		steps, array, err = a.Limits.Appending(data, retryID)
 		return steps, err
 	})

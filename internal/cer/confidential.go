@@ -12,6 +12,16 @@ import (
 // Openings are the salts, in hex, with which a confidential record's input and output can be disclosed.
 type Openings struct{ Input, Output string }
 
+// Write adds the openings, if there are any, to an open object.
+func (o *Openings) Write(w *canon.Writer) {
+	if o != nil {
+		w.BeginObject("openings")
+		w.Object("input", canon.Field{Name: "salt", JSON: canon.Text(o.Input).Bytes()})
+		w.Object("output", canon.Field{Name: "salt", JSON: canon.Text(o.Output).Bytes()})
+		w.EndObject()
+	}
+}
+
 // A Salter derives the salt for a field's canonical value.
 type Salter func(executionID, field string, value []byte) []byte
 

@@ -8,7 +8,6 @@ import (
 	"certd/internal/cer"
 	"certd/internal/intake"
 	"certd/internal/notary"
-	"certd/internal/refusal"
 	"certd/internal/web"
 )
 
@@ -31,9 +30,9 @@ func (a *routes) attest(c *web.Call) error {
 }
 
 func (a *routes) draft(c *web.Call) (cer.Draft, error) {
-	retryID := c.Request.Header.Get("Idempotency-Key")
-	if fault := a.Limits.CheckName(retryID); fault != "" {
-		return cer.Draft{}, refusal.Invalid.New("the header Idempotency-Key %s", fault)
+	retryID, err := c.RetryID()
+	if err != nil {
+		return cer.Draft{}, err
 	}
 	data, err := c.Text(a.Limits.RecordBytes)
 	if err != nil {
@@ -67,12 +66,7 @@ func (a *routes) create(c *web.Call) error {
 	w.BeginObject("")
 	w.Raw("ok", yes)
 	w.Digest("certificateHash", record.Hash)
-	if o := record.Openings; o != nil {
-		w.BeginObject("openings")
-		w.Object("input", canon.Field{Name: "salt", JSON: canon.Text(o.Input).Bytes()})
-		w.Object("output", canon.Field{Name: "salt", JSON: canon.Text(o.Output).Bytes()})
-		w.EndObject()
-	}
+	record.Openings.Write(&w)
 	w.Raw("cer", record.JSON)
 	w.EndObject()
 	return c.Send(http.StatusOK, jsonType, w.Bytes())

@@ -15,10 +15,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.uber.org/zap"
 
+	"certd/internal/anchor"
 	"certd/internal/api"
 	"certd/internal/attest"
+	"certd/internal/console"
 	"certd/internal/intake"
+	"certd/internal/nexart"
 	"certd/internal/notary"
+	"certd/internal/otlp"
 	"certd/internal/refusal"
 	"certd/internal/store"
 	"certd/internal/verify"
@@ -33,6 +37,7 @@ type Config struct {
 	Limits      intake.Limits
 	Load        web.Limits
 	CORSOrigins []string
+	Anchors     anchor.Config
 	// SweepInterval is the time between looks for expired actions and for records past their retention.
 	SweepInterval time.Duration
 	Log           *zap.Logger
@@ -91,6 +96,9 @@ func (n *Node) routes(c Config) http.Handler {
 		}))
 	}
 	api.Mount(r, gate, n.Notary, n.ready)
+	nexart.Mount(r, gate, n.Notary)
+	otlp.Mount(r, gate, n.Notary)
+	console.Mount(r, gate, n.Notary)
 	return r
 }
 

@@ -62,8 +62,10 @@ func (n *Notary) Propose(ctx context.Context, key *auth.Key, p action.Proposal) 
 	if err := n.checkSameProposal(ctx, key, first, p); err != nil {
 		return nil, err
 	}
-	return n.advance(ctx, key.Tenant, id, func(*Action) (*action.Stage, error) { return nil, nil })
+	return n.advance(ctx, key.Tenant, id, noStage)
 }
+
+func noStage(*Action) (*action.Stage, error) { return nil, nil }
 
 func (n *Notary) checkProposal(ctx context.Context, key *auth.Key, p action.Proposal, life time.Duration) error {
 	if life <= 0 || life > action.MaxLife {

@@ -101,11 +101,7 @@ func (n *Notary) expire(ctx context.Context, t auth.Tenant, a *Action) (*Action,
 	if a.Expire(n.Now()) == nil {
 		return a, nil
 	}
-	ended, err := n.advance(ctx, t, a.ID, func(*Action) (*action.Stage, error) { return nil, nil })
-	if err == nil {
-		ended.Position = a.Position
-	}
-	return ended, err
+	return n.advance(ctx, t, a.ID, noStage)
 }
 
 // pollTime is how often a waiting read looks for a new stage, which any replica may have stored.

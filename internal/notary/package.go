@@ -85,12 +85,7 @@ func (p Package) WriteMembers(w *canon.Writer) {
 	if p.Signals.Exists() {
 		w.Raw("contextInfo", cer.ContextInfo(p.Signals).Bytes())
 	}
-	if o := p.Openings; o != nil {
-		w.BeginObject("openings")
-		w.Object("input", canon.Field{Name: "salt", JSON: canon.Text(o.Input).Bytes()})
-		w.Object("output", canon.Field{Name: "salt", JSON: canon.Text(o.Output).Bytes()})
-		w.EndObject()
-	}
+	p.Openings.Write(w)
 	w.Optional("proof", p.Proof)
 	w.Optional("proofTimestamp", base64.StdEncoding.EncodeToString(p.Stamp))
 	if len(p.Erasures) > 0 {

@@ -19,15 +19,16 @@ type Action struct {
 
 func (a *Action) queue(b *pgx.Batch, tenant int32) {
 	if a != nil {
-		b.Queue(`INSERT INTO actions (tenant_id, workflow_key, scope, state, expires_at) VALUES ($1, $2, $3, $4, $5)
+		b.Queue(`INSERT INTO actions (tenant_id, workflow_key, scope, state, expires_at, position)
+			SELECT $1, $2, $3, $4, $5, position FROM workflows WHERE tenant_id = $1 AND workflow_key = $2
 			ON CONFLICT (tenant_id, workflow_key) DO UPDATE SET state = excluded.state, expires_at = excluded.expires_at`,
 			tenant, a.Workflow, a.Scope, a.State, nullTime(a.ExpiresAt))
 	}
 }
 
-// actionWorkflows joins each action to its workflow, which takes on the action's position.
-const actionWorkflows = ` FROM actions a, LATERAL (SELECT workflow_key, kind, app_id, principal, subject, header, a.position, mac
-	FROM workflows WHERE tenant_id = $1 AND workflow_key = a.workflow_key LIMIT 1) AS w WHERE a.tenant_id = $1`
+// actionWorkflows joins each action to its workflow.
+const actionWorkflows = ` FROM actions a,
+	LATERAL (SELECT * FROM workflows WHERE tenant_id = $1 AND workflow_key = a.workflow_key LIMIT 1) AS w WHERE a.tenant_id = $1`
 
 // Actions lists the workflows of actions that are in sight or within an approver's scopes. An empty state matches all.
 func (r Reader) Actions(ctx context.Context, t auth.Tenant, sight Sight, approves []string, state string, page Page) ([]*Workflow, error) {

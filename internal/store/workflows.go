@@ -44,8 +44,9 @@ func (r Reader) workflowMAC(t auth.Tenant, w *Workflow) []byte {
 
 func (w *Workflow) queue(b *pgx.Batch, tenant int32) {
 	if w != nil {
-		b.Queue(`INSERT INTO workflows (tenant_id, workflow_key, kind, app_id, principal, subject, header, mac)
-			VALUES ($1, $2, $3, $4, $5, nullif($6, ''), $7, $8)`, tenant, w.Key, string(w.Kind), w.AppID, w.Principal, w.Subject, w.Header, w.mac)
+		b.Queue(`INSERT INTO workflows (tenant_id, workflow_key, kind, app_id, principal, subject, header, mac, position)
+			SELECT $1, $2, $3, $4, $5, nullif($6, ''), $7, $8, coalesce(max(position) + 1, 0) FROM workflows WHERE tenant_id = $1 AND kind = $3`,
+			tenant, w.Key, string(w.Kind), w.AppID, w.Principal, w.Subject, w.Header, w.mac)
 	}
 }
 

@@ -75,6 +75,15 @@ func (c *Call) Param(name string) string {
 	return value
 }
 
+// RetryID returns the Idempotency-Key header, which stands in for a write's missing id.
+func (c *Call) RetryID() (string, error) {
+	id := c.Request.Header.Get("Idempotency-Key")
+	if fault := c.gate.notary.Limits.CheckName(id); fault != "" {
+		return "", refusal.Invalid.New("the header Idempotency-Key %s", fault)
+	}
+	return id, nil
+}
+
 // Send replies with a body in parts. A client that has gone is not an error of the server's.
 func (c *Call) Send(status int, contentType string, parts ...[]byte) error {
 	size := 0
