@@ -92,7 +92,18 @@ func (a *audit) checkLists(ctx context.Context, e *entry) error {
 		if err != nil {
 			return err
 		}
-		switch belongs := e.content.Exists() && e.project == (l == a.projects); {
+		belongs := e.content.Exists() && e.project == (l == a.projects)
+		if belongs && !item.Exists() {
+			// The list may have been read from a standby that did not have the entry yet.
+			page, err := a.page(ctx, l.path, e.index, 1)
+			if err != nil {
+				return err
+			}
+			if len(page) > 0 && page[0].index == e.index {
+				item = page[0].Value
+			}
+		}
+		switch {
 		case belongs && item.Exists():
 			for _, c := range e.columns() {
 				if got := item.Get(c.name); !c.shows(got) {
