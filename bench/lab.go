@@ -39,6 +39,8 @@ func newLab(o options) *lab {
 	check(os.WriteFile(l.path("keys.json"), l.certd("keyring", "public", "--keyring", l.path("keyring.json")), 0o600))
 	l.pg = must(localpg.Start(context.Background(), l.path("data"), zap.NewNop()))
 	l.postgres = l.pg.URL()
+	// A server that has been up for a while reuses its WAL files. Else the first runs would pay for making them.
+	query[string](l.postgres, `SELECT count(pg_logical_emit_message(false, '', repeat('x', 16 << 20)))::text FROM generate_series(1, 60)`)
 	return l
 }
 

@@ -210,6 +210,9 @@ CREATE TABLE holds (
 -- Moves the head of a log if it is where the caller last saw it, and else ends the transaction.
 CREATE FUNCTION advance_log(tenant integer, seen bytea, new_size bigint, new_edge bytea, new_checkpoint bytea)
 RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    -- Else the inserts that follow would be planned anew for each length of their arrays.
+    plans text := set_config('plan_cache_mode', 'force_generic_plan', true);
 BEGIN
     IF current_setting('synchronous_commit') IN ('off', 'local') THEN
         PERFORM set_config('synchronous_commit', 'on', true);

@@ -17,7 +17,7 @@ import (
 
 func main() {
 	listen, url := flag.String("listen", "", "address"), flag.String("database-url", "", "PostgreSQL")
-	conns := flag.Int("conns", 16, "the size of the pool")
+	conns := flag.Int("conns", 32, "the size of the pool")
 	flag.Parse()
 	config, err := pgxpool.ParseConfig(*url)
 	if err != nil {

@@ -25,6 +25,7 @@ const tuning = `
 # certd's starting values.
 max_connections = 400
 shared_buffers = 256MB
+min_wal_size = 1GB
 max_wal_size = 4GB
 checkpoint_timeout = 15min
 jit = off

@@ -114,7 +114,7 @@ func (n *Node) ready(ctx context.Context) error {
 // Drain makes the readiness check fail, so that a load balancer sends no more traffic.
 func (n *Node) Drain() { n.draining.Store(true) }
 
-// Close stops the background work, finishes the waiting writes and disconnects.
+// Close stops the background work, finishes the commits under way and disconnects.
 func (n *Node) Close() {
 	n.stop()
 	n.background.Wait()

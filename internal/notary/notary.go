@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -43,6 +44,8 @@ type Notary struct {
 	clock   func() time.Time
 	keys    *lru.Cache[canon.Digest, cachedKey]
 	tips    *lru.Cache[store.Key, *tip]
+
+	batchTurn sync.Mutex
 }
 
 // New returns a Notary.

@@ -62,12 +62,7 @@ func (n *Notary) SealEach(ctx context.Context, key *auth.Key, count int, read fu
 	}
 	for first := 0; first < count; first += pieceSize {
 		piece := make([]sealing, min(pieceSize, count-first))
-		parallel.Each(len(piece), func(i int) {
-			s := &piece[i]
-			if s.request, s.err = read(first + i); s.err == nil {
-				n.prepare(key, s)
-			}
-		})
+		n.preparePiece(key, piece, func(i int) (intake.Record, error) { return read(first + i) })
 		finish(first)
 		for i := range piece {
 			if piece[i].err == nil {
@@ -82,6 +77,18 @@ func (n *Notary) SealEach(ctx context.Context, key *auth.Key, count int, read fu
 		committing, last = done, piece
 	}
 	finish(count)
+}
+
+// preparePiece uses every core, so batches take turns at it, and leave a thread free for single requests.
+func (n *Notary) preparePiece(key *auth.Key, piece []sealing, read func(i int) (intake.Record, error)) {
+	n.batchTurn.Lock()
+	defer n.batchTurn.Unlock()
+	parallel.Each(len(piece), func(i int) {
+		s := &piece[i]
+		if s.request, s.err = read(i); s.err == nil {
+			n.prepare(key, s)
+		}
+	})
 }
 
 // prepare does all that needs no database.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"certd/internal/attest"
 	"certd/internal/auth"
@@ -68,8 +69,8 @@ func queueFacets(b *pgx.Batch, tenant int32, entries []*Entry, known map[Key]boo
 	}
 }
 
-// column gathers one field of each row, for unnest.
-func column[Row, T any](rows []Row, field func(Row) T) []T {
+// column gathers one field of each row, in a type that pgx encodes without reflection.
+func column[Row, T any](rows []Row, field func(Row) T) pgtype.FlatArray[T] {
 	values := make([]T, len(rows))
 	for i, row := range rows {
 		values[i] = field(row)
@@ -77,21 +78,31 @@ func column[Row, T any](rows []Row, field func(Row) T) []T {
 	return values
 }
 
-func queueEntries(b *pgx.Batch, tenant int32, entries []*Entry) {
+// queueEntries packs each entry's hash, signature, receipt and body end to end
+// in packed, and returns that for reuse. An array of bytea would be copied
+// several times over on each side of the connection.
+func queueEntries(b *pgx.Batch, tenant int32, entries []*Entry, packed []byte) []byte {
 	if len(entries) == 0 {
-		return
+		return packed
 	}
-	b.Queue(`INSERT INTO entries (tenant_id, log_index, attested_at, id_key, facet_key, hash,
-			execution_id, workflow_id, conversation_id, subject, signature, receipt, body)
-		SELECT $1, unnest($2::bigint[]), unnest($3::timestamptz[]), unnest($4::uuid[]),
-			nullif(unnest($5::uuid[]), '00000000-0000-0000-0000-000000000000'), unnest($6::bytea[]),
-			nullif(unnest($7::text[]), ''), nullif(unnest($8::text[]), ''), nullif(unnest($9::text[]), ''), nullif(unnest($10::text[]), ''),
-			unnest($11::bytea[]), unnest($12::bytea[]), unnest($13::bytea[])`, tenant,
+	starts := column(entries, func(e *Entry) int32 {
+		start := len(packed) + 1
+		packed = append(append(append(append(packed, e.Hash[:]...), e.Signature...), e.Receipt...), e.Body...)
+		return int32(start)
+	})
+	b.Queue(`INSERT INTO entries (tenant_id, log_index, attested_at, id_key, facet_key,
+			execution_id, workflow_id, conversation_id, subject, hash, signature, receipt, body)
+		SELECT $1, log_index, attested_at, id_key, facet_key,
+			nullif(execution_id, ''), nullif(workflow_id, ''), nullif(conversation_id, ''), nullif(subject, ''),
+			substr($13::bytea, start, 32), substr($13, start + 32, 64), substr($13, start + 96, receipt), substr($13, start + 96 + receipt, body)
+		FROM (SELECT unnest($2::bigint[]), unnest($3::timestamptz[]), unnest($4::uuid[]), unnest($5::uuid[]),
+			unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]),
+			unnest($10::integer[]), unnest($11::integer[]), unnest($12::integer[])
+		) AS e(log_index, attested_at, id_key, facet_key, execution_id, workflow_id, conversation_id, subject, start, receipt, body)`, tenant,
 		column(entries, func(e *Entry) int64 { return e.Index }),
 		column(entries, func(e *Entry) time.Time { return e.AttestedAt }),
-		column(entries, func(e *Entry) Key { return e.idKey }),
-		column(entries, func(e *Entry) Key { return e.facetKey }),
-		column(entries, func(e *Entry) []byte { return e.Hash[:] }),
+		column(entries, func(e *Entry) pgtype.UUID { return nullKey(e.idKey) }),
+		column(entries, func(e *Entry) pgtype.UUID { return nullKey(e.facetKey) }),
 		column(entries, func(e *Entry) string {
 			if e.Kind == "" {
 				return "" // a project's id is in projects
@@ -101,10 +112,14 @@ func queueEntries(b *pgx.Batch, tenant int32, entries []*Entry) {
 		column(entries, func(e *Entry) string { return e.WorkflowID }),
 		column(entries, func(e *Entry) string { return e.ConversationID }),
 		column(entries, func(e *Entry) string { return e.Subject }),
-		column(entries, func(e *Entry) []byte { return e.Signature }),
-		column(entries, func(e *Entry) []byte { return e.Receipt }),
-		column(entries, func(e *Entry) []byte { return e.Body }))
+		starts,
+		column(entries, func(e *Entry) int32 { return int32(len(e.Receipt)) }),
+		column(entries, func(e *Entry) int32 { return int32(len(e.Body)) }),
+		packed)
+	return packed
 }
+
+func nullKey(k Key) pgtype.UUID { return pgtype.UUID{Bytes: k, Valid: k != Key{}} }
 
 const entryColumns = `e.log_index, e.id_key, e.hash, e.receipt, e.signature, e.erased_by, `
 

@@ -43,11 +43,13 @@ func (s *Store) Collectors() []prometheus.Collector {
 }
 
 func (s *Store) queued() int {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	n := 0
 	for _, w := range s.writers {
+		w.mu.Lock()
 		n += len(w.queue)
+		w.mu.Unlock()
 	}
 	return n
 }

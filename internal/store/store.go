@@ -98,10 +98,8 @@ type Store struct {
 	pool, standby *pgxpool.Pool
 	metrics       metrics
 
-	mu      sync.RWMutex
+	mu      sync.Mutex
 	writers map[int32]*writer
-	closed  bool
-	running sync.WaitGroup
 }
 
 // Open connects, migrates if it must, and refuses a database that belongs to another keyring.
@@ -129,17 +127,8 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 	return s, nil
 }
 
-// Close finishes the writes that are waiting, and disconnects.
+// Close waits for the commits under way, and disconnects. Writes that are still waiting fail.
 func (s *Store) Close() {
-	s.mu.Lock()
-	if !s.closed {
-		s.closed = true
-		for _, w := range s.writers {
-			close(w.queue)
-		}
-	}
-	s.mu.Unlock()
-	s.running.Wait()
 	s.pool.Close()
 	s.standby.Close()
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"certd/internal/auth"
 	"certd/internal/canon"
@@ -113,11 +114,11 @@ func queueSteps(b *pgx.Batch, tenant int32, steps []Step) {
 		return
 	}
 	b.Queue(`INSERT INTO steps (tenant_id, workflow_key, sequence, step_key, hash, entry, size, signals, mac)
-		SELECT $1, unnest($2::uuid[]), unnest($3::integer[]), nullif(unnest($4::uuid[]), '00000000-0000-0000-0000-000000000000'),
+		SELECT $1, unnest($2::uuid[]), unnest($3::integer[]), unnest($4::uuid[]),
 			unnest($5::bytea[]), unnest($6::bytea[]), unnest($7::bigint[]), unnest($8::bytea[]), unnest($9::bytea[])`, tenant,
-		column(steps, func(s Step) Key { return s.Workflow }),
+		column(steps, func(s Step) pgtype.UUID { return nullKey(s.Workflow) }),
 		column(steps, func(s Step) int32 { return s.Sequence }),
-		column(steps, func(s Step) Key { return s.key }),
+		column(steps, func(s Step) pgtype.UUID { return nullKey(s.key) }),
 		column(steps, func(s Step) []byte {
 			if s.Closes() {
 				return nil

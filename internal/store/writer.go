@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -80,49 +82,42 @@ func (s *Store) Exclusively(ctx context.Context, t auth.Tenant, prepare func(con
 // submit waits even if the caller has gone: the writer bounds the wait, and owns the job's memory until then.
 func (s *Store) submit(t auth.Tenant, j *job) error {
 	j.queued, j.done = time.Now(), make(chan error, 1)
-	if !s.enqueue(t, j) {
+	w := s.writerOf(t)
+	w.mu.Lock()
+	full, lead := len(w.queue) >= maxQueued, !w.busy
+	if !full {
+		w.queue, w.busy = append(w.queue, j), true
+	}
+	w.mu.Unlock()
+	if full {
 		return ErrBusy
+	}
+	// A lone request commits on its own goroutine, which saves two wake-ups. If others have queued by then, a new one serves them.
+	if lead && w.serve() {
+		go w.drain()
 	}
 	return <-j.done
 }
 
-func (s *Store) enqueue(t auth.Tenant, j *job) bool {
-	s.mu.RLock()
-	w := s.writers[t.ID]
-	if w == nil && !s.closed {
-		s.mu.RUnlock()
-		s.startWriter(t)
-		return s.enqueue(t, j)
-	}
-	defer s.mu.RUnlock()
-	if s.closed {
-		return false
-	}
-	select {
-	case w.queue <- j:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s *Store) startWriter(t auth.Tenant) {
+func (s *Store) writerOf(t auth.Tenant) *writer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.writers[t.ID] == nil && !s.closed {
-		w := &writer{Store: s, tenant: t, queue: make(chan *job, maxQueued), facets: map[Key]bool{}}
-		s.writers[t.ID] = w
-		s.running.Go(w.run)
+	if s.writers[t.ID] == nil {
+		s.writers[t.ID] = &writer{Store: s, tenant: t, facets: map[Key]bool{}}
 	}
+	return s.writers[t.ID]
 }
 
 // A writer commits one tenant's jobs. It takes whatever has queued, with no
 // timer: a lone request is not delayed, and a crowd shares one commit.
-// Only its own goroutine touches the fields after queue.
 type writer struct {
 	*Store
 	tenant auth.Tenant
-	queue  chan *job
+
+	mu    sync.Mutex
+	queue []*job
+	// busy is set while some goroutine serves the queue. Only that one touches the fields below.
+	busy bool
 
 	// head is where this process's last commit left the log. No later head may contradict it.
 	head head
@@ -132,49 +127,58 @@ type writer struct {
 	facets map[Key]bool
 }
 
-func (w *writer) run() {
-	var held *job // taken from the queue, but not fit for the last batch
-	for {
-		if held == nil {
-			if held = <-w.queue; held == nil {
-				return
-			}
-		}
-		var batch []*job
-		if batch, held = w.gather(held); len(batch) > 0 {
-			err := w.commit(batch)
-			for _, j := range batch {
-				j.done <- err
-			}
-		}
+func (w *writer) drain() {
+	for more := true; more; {
+		more = w.serve()
 	}
 }
 
-func (w *writer) gather(j *job) (batch []*job, held *job) {
-	for rows, bytes := 0, 0; j != nil; {
-		switch {
-		case j.ctx.Err() != nil || time.Since(j.queued) > waitLimit:
-			j.done <- ErrBusy
-		case j.prepare != nil && len(batch) == 0:
-			return []*job{j}, nil
-		case j.prepare != nil || rows >= maxBatchRows || bytes >= maxBatchBytes:
-			return batch, j
-		default:
-			batch = append(batch, j)
-			for _, write := range j.writes {
-				rows += 1 + len(write.Steps)
-				for _, e := range write.Entries {
-					bytes += len(e.Body)
-				}
-			}
-		}
-		select {
-		case j = <-w.queue:
-		default:
-			j = nil
+// serve commits one batch, and reports whether its caller must serve another.
+func (w *writer) serve() (more bool) {
+	if batch := w.gather(); len(batch) > 0 {
+		err := w.commitSafely(batch)
+		for _, j := range batch {
+			j.done <- err
 		}
 	}
-	return batch, nil
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.busy = len(w.queue) > 0
+	return w.busy
+}
+
+// commitSafely keeps a panic in one job from leaving the tenant without a writer.
+func (w *writer) commitSafely(batch []*job) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.alone, err = false, fmt.Errorf("a commit panicked: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return w.commit(batch)
+}
+
+func (w *writer) gather() (batch []*job) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for rows, bytes := 0, 0; len(w.queue) > 0 && rows < maxBatchRows && bytes < maxBatchBytes; {
+		j := w.queue[0]
+		if len(batch) > 0 && (j.prepare != nil || batch[0].prepare != nil) {
+			break
+		}
+		w.queue[0], w.queue = nil, w.queue[1:]
+		if j.ctx.Err() != nil || time.Since(j.queued) > waitLimit {
+			j.done <- ErrBusy
+			continue
+		}
+		batch = append(batch, j)
+		for _, write := range j.writes {
+			rows += 1 + len(write.Steps)
+			for _, e := range write.Entries {
+				bytes += len(e.Body)
+			}
+		}
+	}
+	return batch
 }
 
 // commit stores a batch. It first assumes that the head has not moved and that
@@ -274,6 +278,9 @@ func (w *writer) record(err error, entries int64, took time.Duration) {
 	w.metrics.commits.WithLabelValues(result).Inc()
 }
 
+// packs holds buffers for queueEntries.
+var packs = sync.Pool{New: func() any { return new([]byte) }}
+
 // extend adds writes to the log at before. It sends one pipeline, which on a
 // pool is a transaction of its own, and fails whole if the head is elsewhere.
 func (w *writer) extend(ctx context.Context, db querier, before head, writes []*Write) (head, error) {
@@ -292,7 +299,9 @@ func (w *writer) extend(ctx context.Context, db querier, before head, writes []*
 	b.Queue(`SELECT advance_log($1, $2, $3, $4, $5)`, t, before.Note, next.N, next.tree.Edge(), next.Note)
 	queueStrips(&b, t, strips)
 	queueFacets(&b, t, entries, w.facets)
-	queueEntries(&b, t, entries)
+	packed := packs.Get().(*[]byte)
+	defer packs.Put(packed)
+	*packed = queueEntries(&b, t, entries, (*packed)[:0])
 	queueSteps(&b, t, steps)
 	for _, write := range writes {
 		write.Workflow.queue(&b, t)
