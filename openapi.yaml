@@ -379,6 +379,7 @@ paths:
       summary: Verify a file
       description: |
         Takes a record, a project bundle or a package of one, in UTF-8 or in UTF-16 with a byte-order mark.
+        It also takes an evidence pack, which gets a `PackVerdict`.
         Readable JSON gets 200 and a verdict, whether it passes or not. Anything else gets 400, which says
         nothing about tampering.
       security: []
@@ -406,6 +407,7 @@ paths:
                 oneOf:
                   - $ref: '#/components/schemas/Verdict'
                   - $ref: '#/components/schemas/AIEFVerdict'
+                  - $ref: '#/components/schemas/PackVerdict'
         default: {$ref: '#/components/responses/Problem'}
   /.well-known/nexart-node.json:
     get:
@@ -1743,6 +1745,71 @@ components:
             passedSteps: {type: integer}
             failedSteps: {type: integer}
         verifiedAt: {$ref: '#/components/schemas/Time'}
+        verifier: {type: string}
+    PackVerdict:
+      type: object
+      additionalProperties: false
+      required: [ok, status, code, assurance, summary, complete, findings, faults, counts, erasures, verifiedAt, verifier]
+      properties:
+        ok: {type: boolean}
+        status: {type: string, enum: [VERIFIED, FAILED]}
+        code: {type: string}
+        assurance: {type: string, enum: [none, integrity, signed, logged, witnessed]}
+        summary: {type: string}
+        complete: {type: boolean, description: Whether the pack proves that nothing in its range of the log is missing.}
+        findings:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [code, pointer, message, expected, observed]
+            properties:
+              code: {type: string}
+              pointer: {type: string}
+              message: {type: string}
+              expected: {type: string}
+              observed: {type: string}
+              logIndex: {type: integer}
+        faults: {type: integer, description: How many there are. `findings` may have only the first.}
+        counts:
+          type: object
+          additionalProperties: false
+          required: [entries, records, projects, events, erased, unprotected]
+          properties:
+            entries: {type: integer}
+            records: {type: integer}
+            projects: {type: integer}
+            events: {type: integer}
+            erased: {type: integer}
+            unprotected: {type: integer}
+        erasures:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [logIndex, at, reason, entries, first, last]
+            properties:
+              logIndex: {type: integer}
+              at: {type: string}
+              reason: {type: string}
+              entries: {type: integer}
+              first: {type: integer}
+              last: {type: integer}
+        origin: {type: string}
+        size: {type: integer}
+        scope:
+          type: object
+          additionalProperties: false
+          required: [fromIndex, toIndex]
+          properties:
+            fromIndex: {type: integer}
+            toIndex: {type: integer}
+            from: {type: string}
+            to: {type: string}
+            filters: {type: object, additionalProperties: {type: string}}
+        exportedAt: {type: string}
+        exportedBy: {type: string}
+        verifiedAt: {type: string}
         verifier: {type: string}
     AIEFVerdict:
       type: object

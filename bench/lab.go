@@ -66,9 +66,9 @@ func output(cmd *exec.Cmd) []byte {
 
 func (l *lab) certd(args ...string) []byte { return output(exec.Command(l.path("certd"), args...)) }
 
-// command runs certd's command line, and returns its median time and its peak memory.
-func (l *lab) command(runs int, args ...string) (took time.Duration, peak float64) {
-	took = timed(runs, func() {
+// command runs certd's command line, and returns its time and its peak memory.
+func (l *lab) command(args ...string) (took time.Duration, peak float64) {
+	took = timed(1, func() {
 		cmd := exec.Command(l.path("certd"), args...)
 		cmd.Stderr = os.Stderr
 		check(cmd.Start())

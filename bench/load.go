@@ -29,9 +29,9 @@ type client struct {
 	index, sent int
 }
 
-func (s *server) connect(key string) *client {
+func (s *server) connect() *client {
 	conn := must(net.Dial("tcp", s.address))
-	return &client{Conn: conn, in: bufio.NewReaderSize(conn, 32<<10), key: key}
+	return &client{Conn: conn, in: bufio.NewReaderSize(conn, 32<<10), key: adminKey}
 }
 
 // do sends a request with new ids in its body. It returns the reply's body, which lasts until the next call.
@@ -68,19 +68,24 @@ func (c *client) post(path string, body template) []byte { return c.do(http.Meth
 // member returns a string at the top of a JSON reply.
 func member(reply []byte, name string) string { return must(canon.Parse(reply)).Get(name).Text() }
 
-// download copies any reply, streamed or not, and returns its size.
-func (s *server) download(to io.Writer, path string, cookies ...*http.Cookie) int64 {
-	request := must(http.NewRequest(http.MethodGet, s.url(path), http.NoBody))
+// download copies any reply, streamed or not.
+func (s *server) download(to io.Writer, path string, cookies ...*http.Cookie) {
+	fetch(to, s.url(path), cookies)
+}
+
+func fetch(to io.Writer, url string, cookies []*http.Cookie) {
+	request := must(http.NewRequest(http.MethodGet, url, http.NoBody))
 	request.Header.Set("Authorization", "Bearer "+adminKey)
 	for _, cookie := range cookies {
 		request.AddCookie(cookie)
 	}
-	reply := must(http.DefaultTransport.RoundTrip(request))
+	reply, err := http.DefaultTransport.RoundTrip(request)
+	check(err)
 	defer reply.Body.Close()
 	if reply.StatusCode != http.StatusOK {
-		panic(fmt.Sprintf("GET %s: %s: %.500s", path, reply.Status, must(io.ReadAll(reply.Body))))
+		panic(fmt.Sprintf("GET %s: %s: %.500s", url, reply.Status, must(io.ReadAll(reply.Body))))
 	}
-	return must(io.Copy(to, reply.Body))
+	must(io.Copy(to, reply.Body))
 }
 
 const minimal = "Prefer: return=minimal\r\n"
@@ -118,7 +123,7 @@ type run struct {
 func (s *server) drive(l load, length time.Duration, stop <-chan struct{}) run {
 	clients := make([]*client, l.conns)
 	for i := range clients {
-		c := s.connect(adminKey)
+		c := s.connect()
 		if c.index, c.headers, clients[i] = i, l.headers, c; len(l.keys) > 0 {
 			c.key = l.keys[i%len(l.keys)]
 		}
@@ -180,10 +185,9 @@ func (s *server) saveProfile(name string, length time.Duration) {
 	if s.profile == "" || !strings.HasPrefix(s.name, "certd") {
 		return
 	}
-	reply := must(http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", s.metrics, int(length.Seconds()))))
-	defer reply.Body.Close()
-	file := strings.NewReplacer(" ", "-", ",", "", "/", "-", "`", "").Replace(name) + ".prof"
-	check(os.WriteFile(filepath.Join(s.profile, file), must(io.ReadAll(reply.Body)), 0o600))
+	file := must(os.Create(filepath.Join(s.profile, strings.NewReplacer(" ", "-", ",", "").Replace(name)+".prof")))
+	defer file.Close()
+	fetch(file, fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", s.metrics, int(length.Seconds())), nil)
 }
 
 // measure runs a load, and requires that what was acknowledged is what is stored.

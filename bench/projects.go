@@ -27,7 +27,7 @@ func projects(l *lab) {
 		var bundle []byte
 		for range l.rounds {
 			s := l.start("certd")
-			c := s.connect(adminKey)
+			c := s.connect()
 			c.post("/v1/workflows", template(`{"id":"w"}`))
 			appends := make([]time.Duration, z.steps)
 			for i := range appends {
@@ -38,7 +38,7 @@ func projects(l *lab) {
 			// A new process for each, so that memory which an earlier one freed does not hide what it needs.
 			measure := func(method, path string, body template) []byte {
 				s.restart()
-				c := s.connect(adminKey)
+				c := s.connect()
 				defer c.Close()
 				c.do(http.MethodGet, "/v1/log", nil)
 				c.out, c.body = make([]byte, 0, len(body)+1024), make([]byte, 0, z.steps*(z.shape.size+1024)*5/4)
@@ -53,7 +53,7 @@ func projects(l *lab) {
 			if verdict := measure(http.MethodPost, "/verify?require=logged", pkg); member(verdict, "code") != "OK" {
 				panic(member(verdict, "summary"))
 			}
-			c = s.connect(adminKey)
+			c = s.connect()
 			bundle = slices.Clone(c.do(http.MethodGet, "/v1/projects/"+hash+"?format=bundle", nil))
 			check(c.Close())
 			s.stop()
@@ -61,16 +61,16 @@ func projects(l *lab) {
 			measure(http.MethodPost, "/v1/projects", bundle)
 			s.stop()
 			check(os.WriteFile(l.path("project.json"), pkg, 0o600))
-			took, peak := l.command(1, "verify", "--keys", l.path("keys.json"), l.path("project.json"))
-			_, idle := l.command(1, "verify", "--help")
+			took, peak := l.command("verify", "--keys", l.path("keys.json"), l.path("project.json"))
+			_, idle := l.command("verify", "--help")
 			rounds = append(rounds, append(cells, cell{took, max(0, peak-idle)}))
 		}
 
 		columns = append(columns, fmt.Sprintf("%s steps of %s, %s MB", number(float64(z.steps)), z.shape.name, megabytes(float64(len(bundle)))))
 		for i := range names {
 			text := millis(medianOf(rounds, func(r []cell) time.Duration { return r[i].took }))
-			// Below some megabytes, the runtime's own steps of growth are all there is to see.
-			if grown := medianOf(rounds, func(r []cell) float64 { return r[i].memory }); grown > 0 && len(bundle) > 10<<20 {
+			// Below this, what shows is the garbage that the collector is in no hurry to take.
+			if grown := medianOf(rounds, func(r []cell) float64 { return r[i].memory }); grown > 0 && len(bundle) > 50<<20 {
 				text += fmt.Sprintf(" (%.1f×)", grown/float64(len(bundle)))
 			}
 			rows[i] = append(rows[i], text)

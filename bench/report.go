@@ -31,8 +31,8 @@ func medianOf[R any, T cmp.Ordered](results []R, figure func(R) T) T {
 
 // number writes three significant digits, which is more than the noise allows.
 func number(x float64) string {
-	if x == 0 {
-		return "0"
+	if x == math.Trunc(x) && x < 1000 {
+		return fmt.Sprint(x)
 	}
 	magnitude := int(math.Floor(math.Log10(x)))
 	unit := math.Pow10(magnitude - 2)

@@ -36,7 +36,7 @@ type filled struct {
 // fill stores size records with a spread of names, and a project for each hundred.
 func (l *lab) fill(size int) *filled {
 	f, g := &filled{server: l.start("certd"), size: size}, l.generator()
-	c := f.connect(adminKey)
+	c := f.connect()
 	defer c.Close()
 	c.headers = minimal
 	rare := strings.NewReplacer("gpt-4o", "rare", "openai", "rare").Replace(string(g.request(text1K, `"appId":"rare","subject":"rare","conversationId":"rare","workflowId":"rare",`)))
@@ -66,9 +66,10 @@ func (l *lab) fill(size int) *filled {
 		}
 		newest := must(canon.Parse(c.do(http.MethodGet, "/v1/cers?limit=1", nil))).Get("items")
 		for _, item := range newest.Items() {
-			if i == 0 {
+			switch i {
+			case 0:
 				f.early, f.id = item.Get("attestedAt").Text(), item.Get("executionId").Text()
-			} else if i == size/batchSize/2 {
+			case size / batchSize / 2:
 				f.middle = item.Get("attestedAt").Text()
 			}
 		}
@@ -81,7 +82,8 @@ func (l *lab) fill(size int) *filled {
 func (f *filled) signIn() {
 	request := must(http.NewRequest(http.MethodPost, f.url("/console/sign-in"), strings.NewReader(url.Values{"key": {adminKey}}.Encode())))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	reply := must(http.DefaultTransport.RoundTrip(request))
+	reply, err := http.DefaultTransport.RoundTrip(request)
+	check(err)
 	check(reply.Body.Close())
 	f.session = reply.Cookies()
 }
@@ -91,7 +93,7 @@ var reads = []string{
 	"/v1/cers?appId=app1", "/v1/cers?appId=rare", "/v1/cers?model=model1", "/v1/cers?model=rare", "/v1/cers?provider=openai", "/v1/cers?provider=rare",
 	"/v1/cers?kind=execution", "/v1/cers?kind=event", "/v1/cers?principal=admin", "/v1/cers?principal=rare",
 	"/v1/cers?workflowId=flow1", "/v1/cers?workflowId=rare", "/v1/cers?conversationId=talk1", "/v1/cers?conversationId=rare",
-	"/v1/cers?subject=leaver", "/v1/cers?subject=rare", "/v1/cers?subject=leaver&appId=rare", "/v1/cers?subject=rare&workflowId=flow1",
+	"/v1/cers?subject=leaver", "/v1/cers?subject=rare", "/v1/cers?subject=leaver&appId=rare", "/v1/cers?subject=leaver&appId=app0", "/v1/cers?subject=rare&workflowId=flow1",
 	"/v1/cers?from={middle}", "/v1/cers?to={early}", "/v1/cers?from={early}&to={middle}&appId=app1",
 	"/v1/cers/{hash}", "/v1/cers/{hash}?proof=true", "/v1/stats", "/v1/stats?interval=hour&groupBy=model",
 	"/v1/workflows", "/v1/projects", "/v1/projects?appName=app1", "/v1/projects?tag=common", "/v1/projects?tag=tag0", "/v1/projects?q=batch0",
@@ -159,17 +161,17 @@ func exports(l *lab, small, large *filled) {
 		})
 	}
 	line("`certd verify pack.zip`", 0, func(f *filled) (time.Duration, float64) {
-		return l.command(1, "verify", "--keys", l.path("keys.json"), fmt.Sprint(pack, f.size))
+		return l.command("verify", "--keys", l.path("keys.json"), fmt.Sprint(pack, f.size))
 	})
 	line("`certd audit`", 0.6, func(f *filled) (time.Duration, float64) {
-		return l.command(1, "audit", "--keys", l.path("keys.json"), "--url", f.url(""), "--api-key", adminKey)
+		return l.command("audit", "--keys", l.path("keys.json"), "--url", f.url(""), "--api-key", adminKey)
 	})
 }
 
 func writesAtScale(l *lab, large *filled) {
 	requests := l.generator().requests(text1K, "")
 	empty, full := sealing("Seal into an empty table", crowd, minimal, requests), sealing("Seal into the large table", crowd, minimal, requests)
-	// Each checkpoint makes PostgreSQL log every index page whole again, so both tables are measured between two.
+	// After a checkpoint PostgreSQL logs each index page whole once, so the large table gets a run to settle in.
 	for range l.rounds {
 		s := l.start("certd")
 		large.measure(full.load)
@@ -185,7 +187,7 @@ func writesAtScale(l *lab, large *filled) {
 	var erasing sync.WaitGroup
 	erasing.Go(func() {
 		defer close(done)
-		c := large.connect(adminKey)
+		c := large.connect()
 		defer c.Close()
 		took = timed(1, func() { c.post("/v1/erasures", template(`{"subject":"leaver","reason":"asked for"}`)) })
 		erased = len(must(canon.Parse(c.body)).Get("erased").Texts())

@@ -120,7 +120,7 @@ func governing() *trial {
 	var approver string
 	const entries = 6 // five stages and the packet
 	return &trial{program: "certd", setup: func(s *server, _ *load) {
-		c := s.connect(adminKey)
+		c := s.connect()
 		defer c.Close()
 		c.do("PUT", "/v1/policy", template(`{"rules":[{"name":"large","when":"action.amount > 1000","effect":"approve"}]}`))
 		approver = member(c.post("/v1/keys", template(`{"name":"approver","role":"approver"}`)), "key")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -49,6 +50,11 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) int {
+	// With a heap of a few megabytes the collector would run all the time. This
+	// is never touched, so it takes no memory, but it counts toward the heap.
+	ballast := make([]byte, 24<<20)
+	defer runtime.KeepAlive(ballast)
+
 	parser := kong.Must(new(commands), kong.Name("certd"), kong.DefaultEnvars("CERTD"), kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Description("certd seals what AI agents do into signed, logged, verifiable records."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), limitDefaults())

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -98,10 +97,6 @@ func (c serveCommand) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return unusable(err)
 	}
-	// With a heap of a few megabytes the collector would run all the time. This
-	// is never touched, so it takes no memory, but it counts toward the heap.
-	ballast := make([]byte, 24<<20)
-	defer runtime.KeepAlive(ballast)
 	parallel.LeaveRoomForIO()
 	log, flush := newLogger(c.LogLevel)
 	defer func() { _ = flush() }()

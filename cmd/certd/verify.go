@@ -136,16 +136,23 @@ func (c verifyCommand) check(v verify.Verifier, since []byte, path string) (ok b
 
 	bounded := &io.LimitedReader{R: canon.Decoder(raw), N: canon.MaxSize + 1}
 	text := bufio.NewReader(bounded)
-	first, err := text.ReadBytes('\n')
+	var whole bytes.Buffer
+	if info, err := file.Stat(); err == nil && info.Size() <= canon.MaxSize {
+		whole.Grow(int(info.Size()) + bytes.MinRead) // pages that stay unused take no memory
+	}
+	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+		var piece []byte
+		piece, err = text.ReadSlice('\n')
+		whole.Write(piece)
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return false, err
 	}
-	if following, _ := text.Peek(16); evidence.IsLines(first, following) {
+	if following, _ := text.Peek(16); evidence.IsLines(whole.Bytes(), following) {
 		bounded.N = math.MaxInt64 // the bound is on each line
-		verdict, err := evidence.VerifyLines(io.MultiReader(bytes.NewReader(first), text), v)
+		verdict, err := evidence.VerifyLines(io.MultiReader(bytes.NewReader(whole.Bytes()), text), v)
 		return c.reportPack(path, verdict, err)
 	}
-	whole := bytes.NewBuffer(first)
 	if _, err := whole.ReadFrom(text); err != nil {
 		return false, err
 	}

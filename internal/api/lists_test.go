@@ -112,6 +112,18 @@ func TestFiltersAndStatsAgreeWithANaiveCount(t *testing.T) {
 		wantList(t, query.Encode(), walk(s.Client, "/v1/cers?limit=150&order="+order+"&"+query.Encode(), "executionId"), want...)
 	}
 
+	// Which index leads depends on how many records have the facet.
+	for _, text := range []string{"subject=ann&provider=p", "subject=ann&provider=p&appId=shop&kind=decision", "workflowId=w&kind=event"} {
+		query, _ := url.ParseQuery(text)
+		var want []string
+		for _, sample := range samples {
+			if sample.matches(query) {
+				want = append(want, sample.fields["executionId"])
+			}
+		}
+		wantList(t, text, walk(s.Client, "/v1/cers?limit=20&order=asc&"+text, "executionId"), want...)
+	}
+
 	for _, c := range []struct {
 		query, group string
 		length       time.Duration

@@ -15,7 +15,11 @@ func (a *api) register(c *web.Call) error {
 	if err := c.Key.NeedAny(auth.Seal); err != nil {
 		return err
 	}
-	request, err := decode(c, a.Limits.BundleBytes, a.Limits.Project)
+	data, err := c.File(a.Limits.BundleBytes)
+	if err != nil {
+		return err
+	}
+	request, err := a.Limits.Project(data)
 	if err != nil {
 		return err
 	}

@@ -193,3 +193,14 @@ func TestAnErasureByARevokedKeyTravelsWithItsProof(t *testing.T) {
 		t.Errorf("the erasure's proof is %q", proof)
 	}
 }
+
+func TestVerifyPack(t *testing.T) {
+	s := serve(t)
+	s.Post("/v1/cers", withID("kept")).Want(201)
+	s.Post("/v1/cers", withID("gone", `"subject":"leaver"`)).Want(201)
+	s.Post("/v1/erasures", `{"subject":"leaver","reason":"asked for"}`).Want(201)
+	for query, complete := range map[string]string{"": "true", "?executionId=kept": "false"} {
+		body, header := asForm("file", s.Get("/v1/export"+query).Want(200).String())
+		s.With("").Post("/verify", body, header).Want(200).Is("ok", "true", "assurance", "logged", "complete", complete)
+	}
+}

@@ -136,6 +136,28 @@ func TestRegister(t *testing.T) {
 	taken.Get("/v1/log").Is("size", "1")
 }
 
+// A project this large goes to the database in several pieces, which must still be one transaction.
+func TestRegisterLargeProject(t *testing.T) {
+	s := serve(t)
+	elsewhere, here := unchecked(s.Tenant("elsewhere")), unchecked(s.Client)
+	elsewhere.Post("/v1/workflows", `{"id":"p"}`).Want(201)
+	for i := range 5 {
+		elsewhere.Post("/v1/workflows/p/steps", fmt.Sprintf(`{"name":"%d","output":%q}`, i, strings.Repeat("x", 3<<20))).Want(201)
+	}
+	made := elsewhere.Post("/v1/workflows/p/finalize", "").Want(201)
+	bundle := made.Text("projectBundle")
+
+	here.Post("/v1/cers", withID("first")).Want(201)
+	s.SQL(`ALTER TABLE projects ADD CONSTRAINT refuse CHECK (false) NOT VALID`)
+	here.Post("/v1/projects", bundle).Want(503)
+	here.Get("/v1/log").Is("size", "1")
+	s.SQL(`ALTER TABLE projects DROP CONSTRAINT refuse`)
+	here.Post("/v1/projects", bundle).Want(201).Is("logIndex", "6")
+	if got := here.Get("/v1/projects/" + made.Text("projectHash") + "?format=bundle").String(); got != bundle {
+		t.Errorf("the stored bundle has %d bytes, and differs from the %d that were sent", len(got), len(bundle))
+	}
+}
+
 func TestAppendsRaceAFinalize(t *testing.T) {
 	s := serve(t)
 	replicas := []nodetest.Client{s.Client, replicaOf(s).Client}

@@ -152,7 +152,7 @@ func origin(r *http.Request) string {
 }
 
 func (a *routes) register(c *web.Call) error {
-	data, err := c.Text(a.Limits.BundleBytes)
+	data, err := c.File(a.Limits.BundleBytes)
 	if err != nil {
 		return err
 	}

@@ -112,6 +112,11 @@ func (r *registering) try(ctx context.Context) (Package, error) {
 			return p, nil
 		}
 	}
+	if write.Project != nil && len(records) == 0 {
+		p := packageOf(entry) // all of it was new, so it is stored just as it came
+		p.Created, p.Project, p.Artifact = true, true, r.bundle.Bytes()
+		return p, nil
+	}
 	for _, e := range write.Entries {
 		records[e.Hash] = e
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -85,6 +86,11 @@ func queueEntries(b *pgx.Batch, tenant int32, entries []*Entry, packed []byte) [
 	if len(entries) == 0 {
 		return packed
 	}
+	size := 0
+	for _, e := range entries {
+		size += len(e.Hash) + len(e.Signature) + len(e.Receipt) + len(e.Body)
+	}
+	packed = slices.Grow(packed, size)
 	starts := column(entries, func(e *Entry) int32 {
 		start := len(packed) + 1
 		packed = append(append(append(append(packed, e.Hash[:]...), e.Signature...), e.Receipt...), e.Body...)

@@ -46,8 +46,14 @@ func (r Reader) Records(ctx context.Context, t auth.Tenant, sight Sight, f Recor
 	}
 
 	// The lateral joins fix the plan: which index leads follows from the filters, not from estimates.
+	byFacet := f.Facet != Facet{} || !sight.all()
+	if byFacet && own != "" {
+		if byFacet, err = r.fewHave(ctx, t, sight, f.Facet, page); err != nil {
+			return nil, err
+		}
+	}
 	var sql string
-	if own != "" || (f.Facet == Facet{} && sight.all()) {
+	if !byFacet {
 		sql = `SELECT ` + columns + ` FROM entries e,
 			LATERAL (SELECT * FROM facets f WHERE f.tenant_id = $1 AND f.facet_key = e.facet_key AND ` + q.facet(f.Facet, sight) + ` LIMIT 1) AS f
 			WHERE e.tenant_id = $1` + own + q.during(f.Period, "e.attested_at") + q.page(page, "e.log_index")
@@ -55,7 +61,7 @@ func (r Reader) Records(ctx context.Context, t auth.Tenant, sight Sight, f Recor
 		// Each facet's newest records come from its own part of the index, so a rare value costs what a common one does.
 		sql = `SELECT ` + columns + ` FROM (
 				SELECT f.*, e.log_index FROM facets f, LATERAL (
-					SELECT e.log_index FROM entries e WHERE e.tenant_id = $1 AND e.facet_key = f.facet_key` +
+					SELECT e.log_index FROM entries e WHERE e.tenant_id = $1 AND e.facet_key = f.facet_key AND (true` + own + `) IS TRUE` +
 			q.during(f.Period, "e.attested_at") + q.page(page, "e.log_index") + `) AS e
 				WHERE f.tenant_id = $1 AND ` + q.facet(f.Facet, sight) + q.order(page, "e.log_index") + `
 			) AS f, LATERAL (SELECT * FROM entries WHERE tenant_id = $1 AND log_index = f.log_index LIMIT 1) AS e` + q.order(page, "e.log_index")
@@ -73,6 +79,20 @@ func (r Reader) Records(ctx context.Context, t auth.Tenant, sight Sight, f Recor
 		}
 		return s, err
 	}, sql, q.args...)
+}
+
+// fewRecords can be read in about the time of one page.
+const fewRecords = 300
+
+// fewHave reports whether so few records have a facet that its index should lead, ahead of another filter's.
+func (r Reader) fewHave(ctx context.Context, t auth.Tenant, sight Sight, f Facet, page Page) (bool, error) {
+	q := newQuery(t)
+	page.Limit = fewRecords
+	sql := `SELECT count(*) FROM (SELECT FROM facets f, LATERAL (
+		SELECT FROM entries e WHERE e.tenant_id = $1 AND e.facet_key = f.facet_key` + q.page(page, "e.log_index") + `) AS e
+		WHERE f.tenant_id = $1 AND ` + q.facet(f, sight) + ` LIMIT ` + q.arg(fewRecords) + `) AS some_records`
+	count, err := one(ctx, r, "list records", pgx.RowTo[int], sql, q.args...)
+	return count < fewRecords, err
 }
 
 // A Count is the number of records in one hour or day, for one app or model if they were grouped so.

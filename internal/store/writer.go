@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -129,6 +130,7 @@ type writer struct {
 
 func (w *writer) drain() {
 	for more := true; more; {
+		runtime.Gosched() // the requests that are ready to run join this batch
 		more = w.serve()
 	}
 }
@@ -198,11 +200,11 @@ func (w *writer) commit(batch []*job) error {
 	var next head
 	var err error
 	before := w.head
-	if w.alone && prepare == nil {
+	if w.alone = w.alone && prepare == nil && len(inPieces(entriesOf(writes))) == 1; w.alone {
 		next, err = w.extend(ctx, w.pool, before, writes)
 		w.alone = err == nil
 	}
-	if !w.alone || prepare != nil {
+	if !w.alone {
 		before, next, err = w.commitLocked(ctx, writes, prepare)
 	}
 
@@ -278,16 +280,36 @@ func (w *writer) record(err error, entries int64, took time.Duration) {
 	w.metrics.commits.WithLabelValues(result).Inc()
 }
 
+func entriesOf(writes []*Write) []*Entry {
+	var entries []*Entry
+	for _, write := range writes {
+		entries = append(entries, write.Entries...)
+	}
+	return entries
+}
+
+// inPieces cuts entries up so that a large project is never copied whole on its way to the database.
+func inPieces(entries []*Entry) (pieces [][]*Entry) {
+	start, bytes := 0, 0
+	for i, e := range entries {
+		if bytes >= 2*maxBatchBytes {
+			pieces, start, bytes = append(pieces, entries[start:i]), i, 0
+		}
+		bytes += len(e.Body)
+	}
+	return append(pieces, entries[start:])
+}
+
 // packs holds buffers for queueEntries.
 var packs = sync.Pool{New: func() any { return new([]byte) }}
 
-// extend adds writes to the log at before. It sends one pipeline, which on a
-// pool is a transaction of its own, and fails whole if the head is elsewhere.
+// extend adds writes to the log at before. It fails whole if the head is
+// elsewhere. On a pool each piece would be a transaction, so there it takes only one.
 func (w *writer) extend(ctx context.Context, db querier, before head, writes []*Write) (head, error) {
-	var entries []*Entry
+	entries := entriesOf(writes)
 	var steps []Step
 	for _, write := range writes {
-		entries, steps = append(entries, write.Entries...), append(steps, write.Steps...)
+		steps = append(steps, write.Steps...)
 	}
 	next, strips, err := before.append(entries)
 	if err != nil {
@@ -301,7 +323,15 @@ func (w *writer) extend(ctx context.Context, db querier, before head, writes []*
 	queueFacets(&b, t, entries, w.facets)
 	packed := packs.Get().(*[]byte)
 	defer packs.Put(packed)
-	*packed = queueEntries(&b, t, entries, (*packed)[:0])
+	for i, piece := range inPieces(entries) {
+		if i > 0 {
+			if err := db.SendBatch(ctx, &b).Close(); err != nil {
+				return head{}, err
+			}
+			b = pgx.Batch{}
+		}
+		*packed = queueEntries(&b, t, piece, (*packed)[:0])
+	}
 	queueSteps(&b, t, steps)
 	for _, write := range writes {
 		write.Workflow.queue(&b, t)

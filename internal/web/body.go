@@ -77,6 +77,9 @@ func (c *Call) open(limit, wrapping int) (body io.Reader, size int, err error) {
 // firstRead is the most that is set aside for a body on the client's word alone.
 const firstRead = 256 << 10
 
+// growth is the most by which a body's buffer outruns what has arrived.
+const growth = 8
+
 // readAll takes memory from the budget as the bytes arrive.
 func (c *Call) readAll(r io.Reader, size, limit int) ([]byte, error) {
 	most, next := limit+1, 16<<10
@@ -89,7 +92,11 @@ func (c *Call) readAll(r io.Reader, size, limit int) ([]byte, error) {
 			if len(data) == most {
 				most = limit + 1 // UTF-16 can grow as it is decoded
 			}
-			room := min(max(next, 4*cap(data)), most)
+			// Counting back from the largest size leaves little garbage behind on the way there.
+			room := most
+			for room > max(next, growth*cap(data)+growth) {
+				room /= growth
+			}
 			if err := c.gate.budget.reserve(c, int64(room-cap(data))); err != nil {
 				return nil, err
 			}
@@ -142,6 +149,16 @@ func (c *Call) Text(limit int) ([]byte, error) {
 		err = c.bodyError(err, limit)
 	}
 	return data, err
+}
+
+// File is Text for a body that may be very large, which it decodes as it arrives and so holds only once.
+func (c *Call) File(limit int) ([]byte, error) {
+	body, size, err := c.open(limit, 0)
+	var data []byte
+	if err == nil {
+		data, err = c.readAll(canon.Decoder(body), size, limit)
+	}
+	return data, c.bodyError(err, limit)
 }
 
 // Upload returns a file that is the body or, in a multipart form, the one of the named fields that is not empty.
