@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -45,12 +44,12 @@ type Notary struct {
 	keys    *lru.Cache[canon.Digest, cachedKey]
 	tips    *lru.Cache[store.Key, *tip]
 
-	batchTurn sync.Mutex
+	batchTurn chan struct{}
 }
 
 // New returns a Notary.
 func New(c Config) *Notary {
-	n := &Notary{Limits: c.Limits, store: c.Store, keyring: c.Keyring, trust: c.Trust, clock: c.Clock}
+	n := &Notary{Limits: c.Limits, store: c.Store, keyring: c.Keyring, trust: c.Trust, clock: c.Clock, batchTurn: make(chan struct{}, 1)}
 	if n.clock == nil {
 		n.clock = time.Now
 	}

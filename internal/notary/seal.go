@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"certd/internal/auth"
 	"certd/internal/canon"
@@ -79,10 +80,16 @@ func (n *Notary) SealEach(ctx context.Context, key *auth.Key, count int, read fu
 	finish(count)
 }
 
+// turnWait bounds the wait for a turn, so that one slow batch cannot hold up the others.
+const turnWait = 100 * time.Millisecond
+
 // preparePiece uses every core, so batches take turns at it, and leave a thread free for single requests.
 func (n *Notary) preparePiece(key *auth.Key, piece []sealing, read func(i int) (intake.Record, error)) {
-	n.batchTurn.Lock()
-	defer n.batchTurn.Unlock()
+	select {
+	case n.batchTurn <- struct{}{}:
+		defer func() { <-n.batchTurn }()
+	case <-time.After(turnWait):
+	}
 	parallel.Each(len(piece), func(i int) {
 		s := &piece[i]
 		if s.request, s.err = read(i); s.err == nil {
