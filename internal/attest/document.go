@@ -20,7 +20,7 @@ func (k *Keyring) Document() []byte {
 	w.BeginObject("")
 	w.String("nodeId", k.file.NodeID)
 	w.String("activeKid", k.file.ActiveKID)
-	w.String("logKey", Encode(k.log.Public().(ed25519.PublicKey)))
+	w.String("logKey", Encode(k.PublicLogKey()))
 	w.BeginArray("keys")
 	status := "deprecated"
 	for _, key := range k.file.Keys {
@@ -70,6 +70,11 @@ type Key struct {
 	Revoked bool
 	// RevokedAt is zero if the document does not say since when.
 	RevokedAt time.Time
+}
+
+// Vouches reports whether the key counts for a receipt that a trusted outsider first saw at seenAt, which is zero if none did.
+func (k Key) Vouches(seenAt time.Time) bool {
+	return !k.Revoked || (!seenAt.IsZero() && seenAt.Before(k.RevokedAt))
 }
 
 // Verify checks an encoded signature over canonical JSON.

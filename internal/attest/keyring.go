@@ -124,6 +124,9 @@ func (k *Keyring) ActiveKID() string { return k.file.ActiveKID }
 // LogKey returns the key that signs checkpoints. It is never rotated, because witnesses pin it.
 func (k *Keyring) LogKey() ed25519.PrivateKey { return k.log }
 
+// PublicLogKey returns the key that checks checkpoints.
+func (k *Keyring) PublicLogKey() ed25519.PublicKey { return k.log.Public().(ed25519.PublicKey) }
+
 // Add makes a receipt key, which is published at once and signs once activated.
 func (k *Keyring) Add(now time.Time) (kid string) {
 	// Counting on from the highest id never reuses that of a key which was cut from the file.

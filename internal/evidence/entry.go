@@ -159,7 +159,7 @@ func (x *examiner) checkReceipt(e *entry) {
 	switch key, known := x.Keys[e.signer.NodeID].Keys[e.signer.KeyID]; {
 	case !known:
 		e.fault(verify.KeyNotFound, "key %.80q of node %.160q is not among the trusted keys", e.signer.KeyID, e.signer.NodeID)
-	case key.Revoked && (anchored.SeenAt.IsZero() || !anchored.SeenAt.Before(key.RevokedAt)):
+	case !key.Vouches(anchored.SeenAt):
 		e.fault(verify.KeyRevoked, "key %q is revoked, and no trusted witness or time stamp shows the receipt before that", e.signer.KeyID)
 	case !key.Verify(e.receipt.Bytes(), e.line.Get("signature").Text()):
 		e.fault(verify.InvalidSignature, "the signature is not that of the trusted key over this receipt")

@@ -3,7 +3,6 @@ package nodetest
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"testing"
@@ -141,7 +140,7 @@ func checkLog(ctx context.Context, tx pgx.Tx, keyring *attest.Keyring, t auth.Te
 	if err := tx.QueryRow(ctx, `SELECT checkpoint FROM logs WHERE tenant_id = $1`, t.ID).Scan(&note); err != nil {
 		return err
 	}
-	head, err := translog.OpenCheckpoint(note, keyring.NodeID(), t.Name, keyring.LogKey().Public().(ed25519.PublicKey))
+	head, err := translog.OpenCheckpoint(note, keyring.NodeID(), t.Name, keyring.PublicLogKey())
 	if err != nil {
 		return fmt.Errorf("the head: %w", err)
 	}

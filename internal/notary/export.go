@@ -263,19 +263,28 @@ func (x *Export) readErasure(index int64, d Detail) (*ExportedErasure, error) {
 	if err != nil || e == nil {
 		return new(ExportedErasure), err
 	}
-	claim, receiptErr := p.checkedReceipt(p.tenant.Name, e)
-	record, recordErr := checkedRecord(e)
-	signer, output := attest.ReadSigner(claim), record.Get("snapshot").Get("output")
-	if cmp.Or(receiptErr, recordErr) != nil || signer.Event != verify.ErasureEvent {
-		return new(ExportedErasure), nil
+	erasure := p.genuineErasure(p.tenant, e)
+	if erasure.Artifact == nil {
+		return erasure, nil
 	}
-	erasure := &ExportedErasure{Package: packageOf(e), At: signer.AttestedAt, Reason: output.Get("reason").Text(), hashes: output.Get("erased").Texts()}
-	erasure.Artifact = record.Bytes()
-	slices.Sort(erasure.hashes)
 	if err = x.proveErasure(&erasure.Package, d); errors.Is(err, translog.ErrDamaged) {
 		return new(ExportedErasure), nil
 	}
 	return erasure, err
+}
+
+// genuineErasure reads a stored erasure event. The result is empty unless this node signed the entry as one, for this tenant.
+func (n *Notary) genuineErasure(t auth.Tenant, e *store.Entry) *ExportedErasure {
+	claim, receiptErr := n.checkedReceipt(t.Name, e)
+	record, recordErr := checkedRecord(e)
+	signer, output := attest.ReadSigner(claim), record.Get("snapshot").Get("output")
+	if cmp.Or(receiptErr, recordErr) != nil || signer.Event != verify.ErasureEvent {
+		return new(ExportedErasure)
+	}
+	erasure := &ExportedErasure{Package: packageOf(e), At: signer.AttestedAt, Reason: output.Get("reason").Text(), hashes: output.Get("erased").Texts()}
+	erasure.Artifact = record.Bytes()
+	slices.Sort(erasure.hashes)
+	return erasure
 }
 
 // proveErasure proves a package that lies out of order. One that came after the checkpoint has only its signature.

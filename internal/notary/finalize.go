@@ -15,7 +15,6 @@ import (
 	"certd/internal/project"
 	"certd/internal/refusal"
 	"certd/internal/store"
-	"certd/internal/verify"
 )
 
 // A finalizing is the work of one request to finalize, kept between its tries.
@@ -160,12 +159,8 @@ func (n *Notary) erasedHashes(ctx context.Context, r store.Reader, t auth.Tenant
 	erasures, err := erasuresOf(ctx, r, t, entries)
 	erased := map[string]bool{}
 	for _, p := range erasures {
-		event, errRecord := checkedRecord(&store.Entry{Hash: p.Hash, Body: p.Artifact})
-		_, errReceipt := n.checkedReceipt(t.Name, &store.Entry{Hash: p.Hash, Signed: p.Signed})
-		if errRecord == nil && errReceipt == nil && p.Signer().Event == verify.ErasureEvent {
-			for _, hash := range event.Get("snapshot").Get("output").Get("erased").Texts() {
-				erased[hash] = true
-			}
+		for _, hash := range n.genuineErasure(t, &store.Entry{Hash: p.Hash, Signed: p.Signed, Body: p.Artifact}).hashes {
+			erased[hash] = true
 		}
 	}
 	return erased, err

@@ -2,7 +2,6 @@ package notary
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"time"
@@ -16,8 +15,6 @@ import (
 	"certd/internal/store"
 	"certd/internal/translog"
 )
-
-func (n *Notary) logKey() ed25519.PublicKey { return n.keyring.LogKey().Public().(ed25519.PublicKey) }
 
 // A Log is the state of a tenant's log.
 type Log struct {
@@ -34,7 +31,7 @@ func (n *Notary) Log(ctx context.Context, key *auth.Key) (Log, error) {
 		return Log{}, err
 	}
 	log := Log{Checkpoint: checkpoint}
-	if log.VerifierKey, err = checkpoint.Origin.VerifierKey(n.logKey()); err != nil {
+	if log.VerifierKey, err = checkpoint.Origin.VerifierKey(n.keyring.PublicLogKey()); err != nil {
 		return Log{}, err
 	}
 	anchor, err := n.store.Anchor(ctx, key.Tenant, 0, time.Time{})
@@ -163,7 +160,7 @@ func (p *proofs) anchor(index int64, before time.Time) (*proofSource, error) {
 		return nil, err
 	}
 	p.anchored[before] = nil
-	if c, err := translog.OpenCheckpoint(anchor.Checkpoint, p.keyring.NodeID(), p.tenant.Name, p.logKey()); err == nil && index < c.N {
+	if c, err := translog.OpenCheckpoint(anchor.Checkpoint, p.keyring.NodeID(), p.tenant.Name, p.keyring.PublicLogKey()); err == nil && index < c.N {
 		p.anchored[before] = p.source(c, anchor.Stamp)
 	}
 	return p.anchored[before], nil

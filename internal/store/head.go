@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 
@@ -27,8 +26,6 @@ func (e *HeadError) Error() string {
 	return fmt.Sprintf("certd will not extend the log of tenant %s: %s. If the database was restored from a backup, run `certd log restart %s`; "+
 		"if not, it was changed outside certd, and `certd audit` shows where", e.Tenant, e.Reason, e.Tenant)
 }
-
-func (r Reader) logKey() ed25519.PublicKey { return r.keyring.LogKey().Public().(ed25519.PublicKey) }
 
 func (r Reader) newHead(origin translog.Origin, tree translog.Tree) (head, error) {
 	signer, err := translog.NewSigner(origin, r.keyring.LogKey())
@@ -68,7 +65,7 @@ func (r Reader) readHead(ctx context.Context, t auth.Tenant, lock string) (head,
 	} else if err != nil {
 		return head{}, err
 	}
-	checkpoint, err := translog.OpenCheckpoint(row.Checkpoint, r.keyring.NodeID(), t.Name, r.logKey())
+	checkpoint, err := translog.OpenCheckpoint(row.Checkpoint, r.keyring.NodeID(), t.Name, r.keyring.PublicLogKey())
 	if err != nil {
 		return head{}, &HeadError{t.Name, "its stored head fails its own signature"}
 	}

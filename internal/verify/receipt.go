@@ -138,7 +138,7 @@ func (c *check) key(nodeID, kid, pointer string, seenAt time.Time) (attest.Key, 
 	switch {
 	case !ok:
 		c.fault(KeyNotFound, pointer, `key "%s" of node "%s" is not among the trusted keys`, cer.Show(canon.Text(kid)), cer.Show(canon.Text(nodeID)))
-	case key.Revoked && (seenAt.IsZero() || !seenAt.Before(key.RevokedAt)):
+	case !key.Vouches(seenAt):
 		ok = false
 		c.fault(KeyRevoked, pointer, "key %q of node %q is revoked, and no trusted witness or time stamp shows the receipt before that", kid, nodeID)
 	}

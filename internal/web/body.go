@@ -133,10 +133,14 @@ func (c *Call) bodyError(err error, limit int) error {
 
 // Bytes returns the decompressed body, of at most limit bytes.
 func (c *Call) Bytes(limit int) ([]byte, error) {
+	return c.readThrough(limit, func(r io.Reader) io.Reader { return r })
+}
+
+func (c *Call) readThrough(limit int, decode func(io.Reader) io.Reader) ([]byte, error) {
 	body, size, err := c.open(limit, 0)
 	var data []byte
 	if err == nil {
-		data, err = c.readAll(body, size, limit)
+		data, err = c.readAll(decode(body), size, limit)
 	}
 	return data, c.bodyError(err, limit)
 }
@@ -152,14 +156,7 @@ func (c *Call) Text(limit int) ([]byte, error) {
 }
 
 // File is Text for a body that may be very large, which it decodes as it arrives and so holds only once.
-func (c *Call) File(limit int) ([]byte, error) {
-	body, size, err := c.open(limit, 0)
-	var data []byte
-	if err == nil {
-		data, err = c.readAll(canon.Decoder(body), size, limit)
-	}
-	return data, c.bodyError(err, limit)
-}
+func (c *Call) File(limit int) ([]byte, error) { return c.readThrough(limit, canon.Decoder) }
 
 // Upload returns a file that is the body or, in a multipart form, the one of the named fields that is not empty.
 func (c *Call) Upload(limit int, fields ...string) ([]byte, error) {
