@@ -23,29 +23,44 @@ CREATE TABLE api_keys (
     lineage      text[]  NOT NULL, -- the keys that delegated it, root first
     created_at   timestamptz NOT NULL,
     expires_at   timestamptz,
-    revoked_at   timestamptz,
     mac          bytea   NOT NULL,
     PRIMARY KEY (tenant_id, id),
     UNIQUE (tenant_id, name)
 );
 CREATE INDEX api_keys_by_digest ON api_keys (digest);
 
--- The policy and the retention rules.
-CREATE TABLE settings (
+-- Console sessions that were ended before their time.
+CREATE TABLE ended_sessions (
+    tenant_id  integer NOT NULL REFERENCES tenants,
+    digest     bytea   NOT NULL,
+    expires_at timestamptz NOT NULL,
+    PRIMARY KEY (tenant_id, digest)
+);
+
+-- What governs a tenant: its policy, retention, holds and revoked keys.
+CREATE TABLE controls (
     tenant_id integer NOT NULL REFERENCES tenants,
     name      text    NOT NULL,
     body      bytea   NOT NULL,
-    mac       bytea   NOT NULL,
     PRIMARY KEY (tenant_id, name)
 );
 
 -- The head of each log. Every commit of a tenant updates its row first, which orders the replicas.
 CREATE TABLE logs (
-    tenant_id  integer PRIMARY KEY REFERENCES tenants,
-    size       bigint NOT NULL,
-    edge       bytea  NOT NULL,
-    checkpoint bytea  NOT NULL
+    tenant_id integer PRIMARY KEY REFERENCES tenants,
+    epoch     bigint NOT NULL, -- rises when the log is restarted
+    size      bigint NOT NULL,
+    edge      bytea  NOT NULL,
+    controls  bytea  NOT NULL, -- a hash of all the tenant's rows there
+    home      text   NOT NULL, -- the this_database() in which the log may grow
+    mac       bytea  NOT NULL
 ) WITH (fillfactor = 20);
+
+-- Tells a database from one that was restored from its dump. A standby counts as the same.
+CREATE FUNCTION this_database() RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (pg_control_system()).system_identifier || '/' || 'logs'::regclass::oid;
+END $$;
 
 -- The hashes of the tiles, sixteen to a row.
 CREATE TABLE log_hashes (
@@ -135,6 +150,7 @@ CREATE TABLE workflows (
     tenant_id    integer NOT NULL,
     workflow_key uuid    NOT NULL,
     position     bigint  NOT NULL, -- counted within the tenant and kind under the log's lock, so in commit order
+    created_at   timestamptz NOT NULL,
     kind         text NOT NULL CHECK (kind IN ('workflow', 'action', 'registered')),
     app_id       text NOT NULL,
     principal    text NOT NULL,
@@ -144,6 +160,7 @@ CREATE TABLE workflows (
     PRIMARY KEY (tenant_id, workflow_key)
 );
 CREATE INDEX workflows_in_order ON workflows (tenant_id, kind, position);
+CREATE INDEX workflows_by_age ON workflows (tenant_id, created_at) WHERE kind = 'workflow' AND header IS NOT NULL;
 CREATE INDEX workflows_by_subject ON workflows (tenant_id, subject) WHERE subject IS NOT NULL;
 
 -- Whoever inserts the next sequence wins. A last row without a hash closes the workflow.
@@ -200,15 +217,8 @@ CREATE INDEX actions_in_order ON actions (tenant_id, position);
 CREATE INDEX actions_by_state ON actions (tenant_id, state, position);
 CREATE INDEX actions_by_expiry ON actions (tenant_id, expires_at) WHERE expires_at IS NOT NULL;
 
-CREATE TABLE holds (
-    tenant_id integer NOT NULL REFERENCES tenants,
-    id        text  NOT NULL,
-    body      bytea NOT NULL,
-    PRIMARY KEY (tenant_id, id)
-);
-
 -- Moves the head of a log if it is where the caller last saw it, and else ends the transaction.
-CREATE FUNCTION advance_log(tenant integer, seen bytea, new_size bigint, new_edge bytea, new_checkpoint bytea)
+CREATE FUNCTION advance_log(tenant integer, seen bytea, new_size bigint, new_edge bytea, new_mac bytea)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     -- Else the inserts that follow would be planned anew for each length of their arrays.
@@ -217,8 +227,7 @@ BEGIN
     IF current_setting('synchronous_commit') IN ('off', 'local') THEN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
-    UPDATE logs SET size = new_size, edge = new_edge, checkpoint = new_checkpoint
-    WHERE tenant_id = tenant AND checkpoint = seen;
+    UPDATE logs SET size = new_size, edge = new_edge, mac = new_mac WHERE tenant_id = tenant AND mac = seen;
     IF NOT FOUND THEN
         RAISE serialization_failure USING MESSAGE = 'another replica moved the log; certd will try again';
     END IF;

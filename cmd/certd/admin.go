@@ -75,22 +75,3 @@ func (c adminKeyCommand) Run(ctx context.Context) error {
 		return err
 	})
 }
-
-type logCommand struct {
-	Restart logRestartCommand `cmd:"" help:"After a restore from backup, go on with the log under a new origin."`
-}
-
-type logRestartCommand struct {
-	tenantArgs `embed:""`
-}
-
-func (c logRestartCommand) Run(ctx context.Context) error {
-	return c.withExisting(ctx, func(n *notary.Notary) error {
-		checkpoint, err := n.RestartLog(ctx, c.Name)
-		if err == nil {
-			_, err = fmt.Printf("The log goes on as %s. Entry %d records the break.\nGive the new origin to your witnesses, and tell your auditors.\n",
-				checkpoint.Origin, checkpoint.N-1)
-		}
-		return err
-	})
-}

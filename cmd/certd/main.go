@@ -23,6 +23,7 @@ type commands struct {
 	Keyring keyringCommand `cmd:"" help:"Manage the signing keys."`
 	Tenant  tenantCommand  `cmd:"" help:"Manage tenants."`
 	Log     logCommand     `cmd:"" help:"Manage a tenant's transparency log."`
+	PG      pgCommand      `cmd:"" name:"pg" help:"Run pg_dump, pg_restore or psql against the private database, whether or not serve is running."`
 	Migrate migrateCommand `cmd:"" help:"Bring the database's schema up to date."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

@@ -267,3 +267,13 @@ func (a *Action) Expire(now time.Time) *Stage {
 	}
 	return a.stage(StageExpiry, state, nil, func(w *canon.Writer) { w.String("expiresAt", cer.FormatTime(a.ExpiresAt)) })
 }
+
+// Abandon ends an open action after a restore from backup, which may have lost any of its later stages.
+func (a *Action) Abandon() *Stage {
+	if a.State().Ended() {
+		return nil
+	}
+	return a.stage(StageExpiry, Unreported, nil, func(w *canon.Writer) {
+		w.String("reason", "The log was restarted, so what became of this action is not known.")
+	})
+}

@@ -215,8 +215,15 @@ func TestStoredStateCannotApprove(t *testing.T) {
 	o.agent.Post(path+"/start", `{"attemptId": "a"}`).Want(409)
 	o.SQL(`UPDATE steps SET entry = convert_to(replace(convert_from(entry, 'UTF8'), 'pending', 'approved'), 'UTF8')`)
 	o.agent.Post(path+"/start", `{"attemptId": "a"}`).Want(500, "STORAGE_DAMAGED")
-	o.SQL(`UPDATE settings SET body = '{"rules":[{"effect":"allow","name":"all","when":"true"}]}'`)
-	o.agent.Post("/v1/actions", proposal("k2", "")).Want(500, "STORAGE_DAMAGED")
+}
+
+func TestADroppedStageIsNotTakenTwice(t *testing.T) {
+	o := newOffice(t)
+	path := o.propose("k", "")
+	o.first.Post(path+"/approvals", `{"approved": false}`).Want(200)
+	o.SQL(`DELETE FROM steps WHERE sequence >= 2`)
+	o.second.Post(path+"/approvals", `{"approved": true}`).Want(500, "STORAGE_DAMAGED")
+	o.agent.Post(path+"/start", `{"attemptId": "a"}`).Want(409)
 }
 
 func TestWaitingRead(t *testing.T) {

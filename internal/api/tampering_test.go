@@ -25,14 +25,10 @@ func TestForgedKeyRowsDoNotWork(t *testing.T) {
 		s.SQL(`UPDATE api_keys SET `+edit+` WHERE name = $1`, fmt.Sprint("key", i))
 		c.Get("/v1/cers").Want(401)
 	}
-	revoked := s.Post("/v1/keys", `{"name":"revoked","role":"viewer"}`).Want(201)
-	s.Do("DELETE", "/v1/keys/"+revoked.Text("id"), "").Want(204)
-	s.SQL(`UPDATE api_keys SET revoked_at = NULL`)
-	s.With(revoked.Text("key")).Get("/v1/cers").Want(401)
 
 	// A copy of the admin's row under a secret that the forger knows.
 	viewer := s.Key("viewer", "viewer")
-	s.SQL(`INSERT INTO api_keys SELECT a.tenant_id, 'key_forged', 'forged', v.digest, a.capabilities, a.made_by, a.lineage, now(), NULL, NULL, a.mac
+	s.SQL(`INSERT INTO api_keys SELECT a.tenant_id, 'key_forged', 'forged', v.digest, a.capabilities, a.made_by, a.lineage, now(), NULL, a.mac
 		FROM api_keys a, api_keys v WHERE a.name = 'admin' AND v.name = 'viewer'`)
 	viewer.Get("/v1/keys").Want(403)
 }
@@ -66,7 +62,7 @@ func TestEditedWorkflowsAreNeverSigned(t *testing.T) {
 
 func TestUntrustedHeadsAreRefusedUntilTheLogIsRestarted(t *testing.T) {
 	s := serve(t)
-	const restoreHead = `UPDATE logs SET (size, edge, checkpoint) = (SELECT size, edge, checkpoint FROM old_logs);`
+	const restoreHead = `UPDATE logs SET (size, edge, mac) = (SELECT size, edge, mac FROM old_logs);`
 	const restoreAll = restoreHead + `DELETE FROM entries WHERE log_index >= (SELECT size FROM logs);
 		DELETE FROM log_hashes; INSERT INTO log_hashes TABLE old_hashes`
 	for _, c := range []struct {
@@ -76,8 +72,8 @@ func TestUntrustedHeadsAreRefusedUntilTheLogIsRestarted(t *testing.T) {
 		// fresh is set if even such a replica must refuse.
 		fresh bool
 	}{
-		{"unsigned", `UPDATE logs SET checkpoint = substring(checkpoint FOR position('\x0a0a' IN checkpoint) + 1)`, 0, true},
-		{"another root", `UPDATE logs SET checkpoint = (SELECT checkpoint FROM old_logs)`, 0, true},
+		{"unsigned", `UPDATE logs SET mac = ''`, 0, true},
+		{"another root", `UPDATE logs SET mac = (SELECT mac FROM old_logs)`, 0, true},
 		{"missing", `DELETE FROM logs`, 0, true},
 		{"behind its entries", restoreHead, 0, true},
 		{"rolled back", restoreAll, 0, false},
@@ -127,7 +123,7 @@ func TestCheckerNoticesDamage(t *testing.T) {
 	s.Post("/v1/cers/batch", strings.Repeat(execution()+"\n", 4)).Want(200)
 	// Each is found before those that came earlier.
 	for _, c := range []struct{ edit, want string }{
-		{`DELETE FROM entries WHERE log_index = 3; UPDATE log_hashes SET hashes = substring(hashes FOR 96)`, "the head signs 4 entries"},
+		{`DELETE FROM entries WHERE log_index = 3; UPDATE log_hashes SET hashes = substring(hashes FOR 96)`, "the head has 4 entries"},
 		{`UPDATE log_hashes SET hashes = sha256('') || substring(hashes FROM 33)`, "stored hashes of level 0"},
 		{`UPDATE entries SET body = '{}' WHERE log_index = 2`, "entry 2: its record"},
 		{`UPDATE entries SET receipt = receipt || ' ' WHERE log_index = 1`, "entry 1: its receipt"},

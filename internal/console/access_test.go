@@ -38,9 +38,13 @@ func TestCookie(t *testing.T) {
 	}
 
 	visitor{stranger(s.Replica().Client).Client, v.cookie}.open("/console/")
-	if c, err := http.ParseSetCookie(v.submit("/console/sign-out").Header.Get("Set-Cookie")); err != nil || c.MaxAge >= 0 {
+	leaver := signIn(s.Client)
+	leaver.open("/console/")
+	if c, err := http.ParseSetCookie(leaver.submit("/console/sign-out").Header.Get("Set-Cookie")); err != nil || c.MaxAge >= 0 {
 		t.Errorf("signing out set the cookie %v (%v)", c, err)
 	}
+	leaver.get("/console/").Want(http.StatusSeeOther) // with a copy of the cookie
+	visitor{stranger(s.Replica().Client).Client, leaver.cookie}.get("/console/").Want(http.StatusSeeOther)
 	s.Advance(notary.SessionTime - time.Minute)
 	v.open("/console/")
 	s.Advance(time.Minute)

@@ -29,7 +29,7 @@ var stateWords = map[action.State]struct {
 	action.Mismatched: {badge{bad, "Outcome differs"}, "What the proposer reported is not what it proposed."},
 	action.Completed:  {badge{good, "Completed"}, "That is the proposer’s word, and there was no state to compare."},
 	action.Failed:     {badge{bad, "Failed"}, "The proposer reported an error."},
-	action.Unreported: {badge{caution, "Outcome unknown"}, "It was started, and its time ran out without a report."},
+	action.Unreported: {badge{caution, "Outcome unknown"}, "It may have been carried out, and certd has no report of how that went."},
 }
 
 type actionRow struct {

@@ -45,7 +45,7 @@ func Mount(r chi.Router, gate *web.Gate, n *notary.Notary) {
 	keyless("POST /console/verify", s.verifyUpload)
 	keyless("GET /console/sign-in", s.signInForm)
 	keyless("POST /console/sign-in", s.signIn)
-	keyless("POST /console/sign-out", signOut)
+	keyless("POST /console/sign-out", s.signOut)
 
 	keyed("GET /console/", s.overview)
 	keyed("GET /console/records", tidied(s.listRecords))

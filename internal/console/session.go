@@ -22,14 +22,17 @@ func isStatus(err error, status int) bool {
 	return ok && refused.Status == status
 }
 
+func sessionToken(c *web.Call) string {
+	if cookie, err := c.Request.Cookie(cookieName); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
 // signedIn makes the session's key the caller, or sends the browser to sign in.
 func (s *console) signedIn(h web.Handler) web.Handler {
 	return func(c *web.Call) error {
-		var token string
-		if cookie, err := c.Request.Cookie(cookieName); err == nil {
-			token = cookie.Value
-		}
-		key, err := s.Session(c.Context(), token)
+		key, err := s.Session(c.Context(), sessionToken(c))
 		if isStatus(err, http.StatusUnauthorized) {
 			if next := c.Request.URL.RequestURI(); c.Request.Method == http.MethodGet && next != home {
 				return redirect(c, signInPath+"?next="+url.QueryEscape(next))
@@ -66,8 +69,11 @@ func (s *console) signIn(c *web.Call) error {
 	return redirect(c, withinConsole(form.Get("next")))
 }
 
-func signOut(c *web.Call) error {
+func (s *console) signOut(c *web.Call) error {
 	setCookie(c, "", -1)
+	if err := s.EndSession(c.Context(), sessionToken(c)); err != nil {
+		return err
+	}
 	return redirect(c, signInPath)
 }
 

@@ -214,7 +214,7 @@ func (a *audit) walk(ctx context.Context) error {
 		if !a.settle(&a.Result, e) {
 			return nil
 		}
-		if e.signer.Event == "log.restarted" {
+		if e.signer.Event == verify.RestartEvent {
 			a.Restarts = append(a.Restarts, Restart{e.index, e.signer.AttestedAt, e.content.Get("snapshot").Get("output").Get("origin").Text()})
 		}
 		return a.checkLists(ctx, e)

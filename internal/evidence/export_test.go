@@ -31,7 +31,7 @@ func TestExportRefusals(t *testing.T) {
 	if body := s.Tenant("other").Get("/v1/export?format=csv").Want(http.StatusOK).String(); strings.Contains(body, "secret") {
 		t.Errorf("another tenant's export holds %s", body)
 	}
-	s.SQL(`UPDATE logs SET checkpoint = overlay(checkpoint PLACING '!' FROM 40)`) // in the root, where no '!' can be
+	s.SQL(`UPDATE logs SET edge = sha256(edge)`)
 	s.Get("/v1/export").Want(http.StatusServiceUnavailable, "LOG_UNTRUSTED")
 }
 

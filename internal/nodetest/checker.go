@@ -38,7 +38,7 @@ func StartChecked(t testing.TB, options ...func(*node.Config)) *Server {
 func (s *Server) Tampered() { s.tampered = true }
 
 // CheckLogs rebuilds each tenant's log from its stored entries with x/mod's tlog,
-// and holds the positions, receipts, records, stored hashes and signed head against it.
+// and holds the positions, receipts, records, stored hashes and head against it.
 func (s *Server) CheckLogs() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute) // the test's own has ended by its cleanup
 	defer cancel()
@@ -136,16 +136,17 @@ func checkLog(ctx context.Context, tx pgx.Tx, keyring *attest.Keyring, t auth.Te
 		}
 	}
 
-	var note []byte
-	if err := tx.QueryRow(ctx, `SELECT checkpoint FROM logs WHERE tenant_id = $1`, t.ID).Scan(&note); err != nil {
+	var headSize int64
+	var edge []byte
+	if err := tx.QueryRow(ctx, `SELECT size, edge FROM logs WHERE tenant_id = $1`, t.ID).Scan(&headSize, &edge); err != nil {
 		return err
 	}
-	head, err := translog.OpenCheckpoint(note, keyring.NodeID(), t.Name, keyring.PublicLogKey())
+	head, err := translog.ParseTree(headSize, edge)
 	if err != nil {
 		return fmt.Errorf("the head: %w", err)
 	}
-	if root, _ := tlog.TreeHash(size, &tree); head.N != size || head.Hash != root {
-		return fmt.Errorf("the head signs %d entries as %s, but %d are stored, which give %s", head.N, head.Hash, size, root)
+	if root, _ := tlog.TreeHash(size, &tree); head.Size != size || head.Root() != root {
+		return fmt.Errorf("the head has %d entries as %s, but %d are stored, which give %s", head.Size, head.Root(), size, root)
 	}
 	return nil
 }

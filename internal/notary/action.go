@@ -93,7 +93,7 @@ func (n *Notary) storeProposal(ctx context.Context, key *auth.Key, a *Action, p 
 	header.String("expiresAt", cer.FormatTime(a.ExpiresAt))
 	header.EndObject()
 	a.row = &store.Workflow{Key: n.store.WorkflowKey(key.Tenant, a.ID), Kind: store.ByAction, AppID: a.AppID, Principal: key.Name,
-		Subject: p.Subject, Header: header.Bytes()}
+		Subject: p.Subject, CreatedAt: n.Now(), Header: header.Bytes()}
 	a.chain = chainOf(a.row, a.ID, store.Step{})
 
 	write := &store.Write{Workflow: a.row}
@@ -117,16 +117,18 @@ func (n *Notary) checkSameProposal(ctx context.Context, key *auth.Key, first *Ac
 		return err
 	}
 	then := &Action{Action: action.Action{ExpiresAt: first.ExpiresAt}, row: first.row, chain: chain{id: first.ID}}
-	again, err := n.seal(n.actor(key), then.draft(then.Propose(key, p)).Repeating(stored))
+	again, err := n.seal(n.actor(key), n.stageDraft(then, then.Propose(key, p)).Repeating(stored))
 	if err == nil && again.Hash != entry.Hash {
 		return mutation("idempotencyKey", "/idempotencyKey")
 	}
 	return err
 }
 
-// draft returns the record of the action's next stage.
-func (a *Action) draft(s *action.Stage) cer.Draft {
+// stageDraft returns the record of the action's next stage. Its id follows from its place and cannot be
+// guessed, so the log takes no second stage there, even if SQL has removed the first from the action.
+func (n *Notary) stageDraft(a *Action, s *action.Stage) cer.Draft {
 	d := eventDraft(cer.Action, s.Name, s.Details)
+	d.ExecutionID = "stage_" + hex.EncodeToString(n.keyring.MAC("stage id", fmt.Append(nil, a.chain.id, "/", a.chain.count))[:16])
 	d.AppID, d.Subject, d.Signals = a.row.AppID, a.row.Subject, s.Signals
 	a.chain.link(&d, false)
 	return d
@@ -135,7 +137,7 @@ func (a *Action) draft(s *action.Stage) cer.Draft {
 // addStage adds a stage to the action and to the write, with the audit packet if it is the last.
 func (n *Notary) addStage(write *store.Write, t auth.Tenant, a *Action, s *action.Stage) error {
 	by := actor{t, s.Principal, n.Now()}
-	record, err := n.seal(by, a.draft(s))
+	record, err := n.seal(by, n.stageDraft(a, s))
 	if err != nil {
 		return err
 	}
@@ -165,10 +167,15 @@ func (n *Notary) addStage(write *store.Write, t auth.Tenant, a *Action, s *actio
 // advance stores the stage that next returns, if any, after ending the action if its time is up.
 // Stages take turns as steps do: whoever stores the next sequence wins, and the others think again.
 func (n *Notary) advance(ctx context.Context, t auth.Tenant, id string, next func(*Action) (*action.Stage, error)) (*Action, error) {
+	taken := -1
 	for range maxAttempts {
 		a, err := n.loadAction(ctx, t, id)
 		if err != nil {
 			return nil, orNotFound(err, "action")
+		}
+		place := len(a.Stages)
+		if place == taken {
+			return nil, fmt.Errorf("the log has a stage %d of this action, but the action has lost it: %w", place+1, store.ErrTampered)
 		}
 		stage := a.Expire(n.Now())
 		expiring := stage != nil
@@ -183,10 +190,10 @@ func (n *Notary) advance(ctx context.Context, t auth.Tenant, id string, next fun
 				return nil, err
 			}
 		}
-		if err := n.store.Commit(ctx, t, write); err != nil && !errors.Is(err, store.ErrConflict) {
-			return nil, err
-		} else if err == nil && !expiring {
-			return a, nil
+		if err := n.store.Commit(ctx, t, write); errors.Is(err, store.ErrConflict) {
+			taken = place
+		} else if err != nil || !expiring {
+			return a, err
 		}
 	}
 	return nil, errContended

@@ -177,19 +177,22 @@ func (n *Notary) Actions(ctx context.Context, key *auth.Key, state action.State,
 
 // ExpireActions ends the tenant's actions whose time is up.
 func (n *Notary) ExpireActions(ctx context.Context, t auth.Tenant) error {
-	for {
-		rows, err := n.store.OverdueActions(ctx, t, n.Now(), actionsAtOnce)
-		if err != nil || len(rows) == 0 {
+	return n.endActions(ctx, t, n.Now(), func(*Action) *action.Stage { return nil })
+}
+
+// endActions advances each open action that expires by a time, with the stage that end gives unless its time is up.
+func (n *Notary) endActions(ctx context.Context, t auth.Tenant, by time.Time, end func(*Action) *action.Stage) error {
+	for last := (store.Key{}); ; {
+		rows, err := n.store.OverdueActions(ctx, t, by, actionsAtOnce)
+		// A row that comes back was changed with SQL, and would come back for ever.
+		if len(rows) == 0 || rows[0].Key == last {
 			return err
 		}
-		actions, err := loadActions(ctx, n.store.Reader, t, rows)
-		ended := false
-		for _, a := range actions {
-			ended = ended || a.Expire(n.Now()) != nil
-			_, failed := n.expire(ctx, t, a)
+		for _, row := range rows {
+			_, failed := n.advance(ctx, t, settingsOf(row).ID, func(a *Action) (*action.Stage, error) { return end(a), nil })
 			err = errors.Join(err, failed)
 		}
-		if err != nil || !ended {
+		if last = rows[0].Key; err != nil {
 			return err
 		}
 	}

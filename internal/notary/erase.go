@@ -36,6 +36,8 @@ type erasing struct {
 	tenant            auth.Tenant
 	principal, reason string
 	dryRun            bool
+	// onlyEmpty leaves a named workflow that has a record, which it may have got since it was picked.
+	onlyEmpty bool
 	// still, if set, is asked under the lock whether to go on.
 	still func(context.Context, store.Reader) error
 	// after, if set, is called after each piece.
@@ -72,15 +74,23 @@ func (n *Notary) Erase(ctx context.Context, key *auth.Key, request intake.Erasur
 	default:
 		workflows, err = e.named(ctx, request.Hashes)
 	}
-	for some := range slices.Chunk(workflows, erasePiece/10) {
-		if err == nil {
-			err = e.piece(ctx, nil, some)
-		}
+	if err == nil {
+		err = e.workflows(ctx, workflows)
 	}
 	if err == nil && !e.dryRun && len(e.result.Events) == 0 {
 		err = n.store.Commit(ctx, key.Tenant, &store.Write{}) // a repeat answers for an erasure that may not be durable yet
 	}
 	return e.result, err
+}
+
+// workflows erases the own text of workflows.
+func (e *erasing) workflows(ctx context.Context, keys []store.Key) error {
+	for some := range slices.Chunk(keys, erasePiece/10) {
+		if err := e.piece(ctx, nil, some); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // matching erases the records that a filter finds, less those that skip picks.

@@ -46,7 +46,7 @@ func (e *erasing) touch(ctx context.Context, r store.Reader, holds held, keys []
 			hash = w.project.Hash
 		}
 		// What an open action may do next is decided from its records.
-		w.held = holds.covers(hash, row.Subject, settingsOf(row).ID, row.AppID) || (row.Kind == store.ByAction && w.project == nil)
+		w.held = holds(hash, row.Subject, settingsOf(row).ID, row.AppID) || (row.Kind == store.ByAction && w.project == nil)
 		found[row.Key] = w
 	}
 	return found, err
@@ -64,7 +64,7 @@ func (e *erasing) choose(ctx context.Context, r store.Reader, records []store.Re
 		return c, err
 	}
 	slices.Sort(unerased)
-	list, err := readHolds(ctx, r, e.tenant)
+	holds, err := e.held(ctx, r, e.tenant)
 	if err != nil {
 		return c, err
 	}
@@ -72,7 +72,7 @@ func (e *erasing) choose(ctx context.Context, r store.Reader, records []store.Re
 	if err != nil {
 		return c, err
 	}
-	holds, homes, keys := heldBy(list), map[canon.Digest][]store.Key{}, map[store.Key]bool{}
+	homes, keys := map[canon.Digest][]store.Key{}, map[store.Key]bool{}
 	for _, key := range named {
 		keys[key] = true
 	}
@@ -88,7 +88,7 @@ func (e *erasing) choose(ctx context.Context, r store.Reader, records []store.Re
 		if _, there := slices.BinarySearch(unerased, s.Index); !there {
 			continue
 		}
-		isHeld := holds.covers(s.Hash, s.Subject, s.WorkflowID, s.AppID) || slices.ContainsFunc(homes[s.Hash], func(key store.Key) bool { return workflows[key].held })
+		isHeld := holds(s.Hash, s.Subject, s.WorkflowID, s.AppID) || slices.ContainsFunc(homes[s.Hash], func(key store.Key) bool { return workflows[key].held })
 		for _, key := range homes[s.Hash] {
 			if isHeld {
 				e.spared[key] = true
@@ -120,7 +120,7 @@ func (e *erasing) chooseWorkflows(ctx context.Context, r store.Reader, c *choice
 	}
 	for i, key := range keys {
 		w, losesAll := workflows[key], e.going[key] > 0 && e.going[key] == left[i]
-		if e.finished[key] || (!losesAll && !slices.Contains(named, key)) {
+		if e.finished[key] || (!losesAll && !slices.Contains(named, key)) || (e.onlyEmpty && left[i] > 0) {
 			continue
 		}
 		e.finished[key] = true
@@ -177,7 +177,7 @@ func (e *erasing) carryOut(ctx context.Context, tx *store.Tx, c choice) (*store.
 			if err != nil {
 				return nil, err
 			}
-			write.Entries, e.result.Events = append(write.Entries, event), append(e.result.Events, event.Hash)
+			write.Entries, e.result.Events = append(write.Entries, event.Entries...), append(e.result.Events, event.Entries[0].Hash)
 		}
 	}
 	err := tx.EraseEntries(ctx, indexes, erasedBy)

@@ -276,6 +276,22 @@ func TestRetention(t *testing.T) {
 	s.Get("/v1/cers?model=retention.changed").Is("items/0/principal", "admin")
 }
 
+func TestWorkflowsWithoutStepsExpire(t *testing.T) {
+	s := start(t)
+	for _, members := range []string{`"id": "idle"`, `"id": "late"`, `"id": "lasting", "appId": "lasting"`, `"id": "held", "subject": "held"`} {
+		s.Post("/v1/workflows", "{"+members+"}").Want(201)
+	}
+	s.Post("/v1/holds", `{"reason": "a case", "subject": "held"}`).Want(201)
+	s.Do(http.MethodPut, "/v1/retention", `{"days": 5, "byApp": {"lasting": null}}`).Want(200)
+	s.Advance(6 * day)
+	s.Post("/v1/workflows/late/steps", `{"name": "late", "output": 1}`).Want(201)
+	s.Post("/v1/workflows", `{"id": "young", "startedAt": "2001-01-01T00:00:00Z"}`).Want(201)
+	mustSweep(s)
+	for id, status := range map[string]int{"idle": 410, "late": 200, "lasting": 200, "held": 200, "young": 200} {
+		s.Get("/v1/workflows/" + id).Want(status)
+	}
+}
+
 func TestEditedColumnsEraseNothing(t *testing.T) {
 	s := start(t)
 	awkward := seal(s.Client, `"subject": "awkward"`)
@@ -284,10 +300,6 @@ func TestEditedColumnsEraseNothing(t *testing.T) {
 	erase(s.Client, `"subject": "leaver"`).Want(200).Is("erased", "[]", "damaged", hashes(awkward))
 	if sweep(s) == nil {
 		t.Error("the sweep did not report the edited record")
-	}
-	s.SQL(`UPDATE settings SET body = '{"days":0.000000001}'`)
-	if sweep(s) == nil {
-		t.Error("the sweep obeyed a forged retention")
 	}
 	s.Get("/v1/cers/" + awkward).Want(200)
 }

@@ -1,11 +1,12 @@
 package notary
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
-	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"certd/internal/auth"
 	"certd/internal/canon"
@@ -21,17 +22,27 @@ type Hold struct {
 	Principal, CreatedAt string
 	// Position is that of the event that placed it.
 	Position int64
+	// SubjectDigest is all that the log has of a subject, since events are never erased.
+	SubjectDigest string
 }
 
-// write adds the hold's members to an open object, with subject written as given.
-func (h Hold) write(w *canon.Writer, subjectName, subject string) {
+// write adds the hold's members to an open object. A subject goes by its digest where it is not known.
+func (h Hold) write(w *canon.Writer) {
 	w.String("id", h.ID)
 	w.String("reason", h.Reason)
 	w.String("principal", h.Principal)
 	w.String("createdAt", h.CreatedAt)
 	w.Int("logIndex", h.Position)
-	w.Strings("hashes", digestStrings(h.Hashes))
-	w.Optional(subjectName, subject)
+	if len(h.Hashes) > 0 {
+		w.BeginArray("hashes")
+		for _, hash := range h.Hashes {
+			w.Digest("", hash)
+		}
+		w.EndArray()
+	}
+	if w.Optional("subject", h.Subject); h.Subject == "" {
+		w.Optional("subjectDigest", h.SubjectDigest)
+	}
 	w.Optional("workflowId", h.WorkflowID)
 	w.Optional("appId", h.AppID)
 }
@@ -40,51 +51,42 @@ func (h Hold) write(w *canon.Writer, subjectName, subject string) {
 func (h Hold) JSON() []byte {
 	var w canon.Writer
 	w.BeginObject("")
-	h.write(&w, "subject", h.Subject)
+	h.write(&w)
 	w.EndObject()
 	return w.Bytes()
 }
 
-func digestStrings(hashes []canon.Digest) []string {
-	texts := make([]string, len(hashes))
-	for i, hash := range hashes {
-		texts[i] = hash.String()
-	}
-	return texts
-}
-
-func readHold(data []byte) (Hold, error) {
-	v, err := canon.Parse(data)
-	if err != nil {
-		return Hold{}, fmt.Errorf("a hold is unreadable: %w", store.ErrTampered)
-	}
+// readHold reverses write, for a hold that the log's head vouches for.
+func readHold(data []byte) Hold {
+	v, _ := canon.Parse(data)
 	text := func(name string) string { return v.Get(name).Text() }
-	h := Hold{ID: text("id"), Principal: text("principal"), CreatedAt: text("createdAt"),
-		Selection: intake.Selection{Reason: text("reason"), Subject: text("subject"), WorkflowID: text("workflowId"), AppID: text("appId")}}
+	h := Hold{ID: text("id"), Principal: text("principal"), CreatedAt: text("createdAt"), SubjectDigest: text("subjectDigest"),
+		Selection: intake.Selection{Reason: text("reason"), WorkflowID: text("workflowId"), AppID: text("appId")}}
 	h.Position, _ = v.Get("logIndex").Int()
 	for _, s := range v.Get("hashes").Texts() {
 		hash, _ := canon.ParseDigest(s)
 		h.Hashes = append(h.Hashes, hash)
 	}
-	return h, nil
+	return h
 }
 
-func readHolds(ctx context.Context, r store.Reader, t auth.Tenant) ([]Hold, error) {
-	rows, err := r.Holds(ctx, t)
-	holds := make([]Hold, len(rows))
-	for i := 0; i < len(rows) && err == nil; i++ {
-		holds[i], err = readHold(rows[i])
+func readHolds(ctx context.Context, r store.Reader, t auth.Tenant) (holds []Hold, err error) {
+	controls, err := r.Controls(ctx, t)
+	for name, data := range controls {
+		if id, isHold := strings.CutPrefix(name, holdControl); isHold {
+			h := readHold(data)
+			h.Subject = string(controls[subjectControl+id])
+			holds = append(holds, h)
+		}
 	}
 	return holds, err
 }
 
-// logHold records an event about a hold. Events are never erased, so a subject appears only as a keyed digest.
-func (n *Notary) logHold(key *auth.Key, event string, h Hold) (*store.Write, error) {
-	digest := ""
-	if h.Subject != "" {
-		digest = "hmac-sha256:" + hex.EncodeToString(n.keyring.MAC("held subject", []byte(key.Tenant.Name), []byte(h.Subject)))
+func (n *Notary) subjectDigest(t auth.Tenant, subject string) string {
+	if subject == "" {
+		return ""
 	}
-	return n.logEvent(n.actor(key), event, func(w *canon.Writer) { h.write(w, "subjectDigest", digest) })
+	return "hmac-sha256:" + hex.EncodeToString(n.keyring.MAC("held subject", []byte(t.Name), []byte(subject)))
 }
 
 // PlaceHold places a legal hold. Erasures take the same lock, so once this returns, none can take what it selects.
@@ -92,14 +94,17 @@ func (n *Notary) PlaceHold(ctx context.Context, key *auth.Key, s intake.Selectio
 	if err := key.Need(auth.Admin, ""); err != nil {
 		return Hold{}, err
 	}
-	h := Hold{Selection: s, Principal: key.Name, CreatedAt: cer.FormatTime(n.Now())}
-	err := n.store.Exclusively(ctx, key.Tenant, func(ctx context.Context, tx *store.Tx) (*store.Write, error) {
+	h := Hold{Selection: s, Principal: key.Name, CreatedAt: cer.FormatTime(n.Now()), SubjectDigest: n.subjectDigest(key.Tenant, s.Subject)}
+	h.Subject = ""
+	err := n.store.Exclusively(ctx, key.Tenant, func(_ context.Context, tx *store.Tx) (*store.Write, error) {
 		h.ID, h.Position = "hold_"+strconv.FormatInt(tx.Size, 10), tx.Size
-		if err := tx.AddHold(ctx, h.ID, h.JSON()); err != nil {
-			return nil, err
+		write, err := n.event(n.actor(key), holdPlaced, "", h.write)
+		if err == nil && s.Subject != "" {
+			write.Controls[subjectControl+h.ID] = []byte(s.Subject)
 		}
-		return n.logHold(key, "hold.placed", h)
+		return write, err
 	})
+	h.Subject = s.Subject
 	return h, err
 }
 
@@ -108,17 +113,12 @@ func (n *Notary) ReleaseHold(ctx context.Context, key *auth.Key, id string) erro
 	if err := key.Need(auth.Admin, ""); err != nil {
 		return err
 	}
-	if n.Limits.CheckName(id) != "" {
-		return notFound("hold")
-	}
 	return n.store.Exclusively(ctx, key.Tenant, func(ctx context.Context, tx *store.Tx) (*store.Write, error) {
-		data, err := tx.RemoveHold(ctx, id)
-		if err != nil {
-			return nil, orNotFound(err, "hold")
+		controls, err := tx.Controls(ctx, key.Tenant)
+		if controls[holdControl+id] == nil || err != nil {
+			return nil, cmp.Or(err, notFound("hold"))
 		}
-		h, _ := readHold(data) // releasing is also the way to be rid of a damaged one
-		h.ID = id
-		return n.logHold(key, "hold.released", h)
+		return n.event(n.actor(key), holdReleased, "", readHold(controls[holdControl+id]).write)
 	})
 }
 
@@ -128,29 +128,25 @@ func (n *Notary) Holds(ctx context.Context, key *auth.Key) ([]Hold, error) {
 		return nil, err
 	}
 	holds, err := readHolds(ctx, n.store.Reader, key.Tenant)
-	slices.SortFunc(holds, func(a, b Hold) int { return int(b.Position - a.Position) })
+	slices.SortFunc(holds, func(a, b Hold) int { return cmp.Compare(b.Position, a.Position) })
 	return holds, err
 }
 
-// held is all that a tenant's holds select.
-type held struct {
-	hashes                    map[canon.Digest]bool
-	subjects, workflows, apps map[string]bool
-}
+// held reports whether a hold selects a record or a project.
+type held func(hash canon.Digest, subject, workflowID, appID string) bool
 
-func heldBy(holds []Hold) held {
-	h := held{map[canon.Digest]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}}
+func (n *Notary) held(ctx context.Context, r store.Reader, t auth.Tenant) (held, error) {
+	holds, err := readHolds(ctx, r, t)
+	hashes, subjects, workflows, apps := map[canon.Digest]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, hold := range holds {
 		for _, hash := range hold.Hashes {
-			h.hashes[hash] = true
+			hashes[hash] = true
 		}
-		h.subjects[hold.Subject], h.workflows[hold.WorkflowID], h.apps[hold.AppID] = true, true, true
+		subjects[hold.SubjectDigest], workflows[hold.WorkflowID], apps[hold.AppID] = true, true, true
 	}
 	// A hold selects by one field, and its empty ones select nothing.
-	h.subjects[""], h.workflows[""], h.apps[""] = false, false, false
-	return h
-}
-
-func (h held) covers(hash canon.Digest, subject, workflowID, appID string) bool {
-	return h.hashes[hash] || h.subjects[subject] || h.workflows[workflowID] || h.apps[appID]
+	subjects[""], workflows[""], apps[""] = false, false, false
+	return func(hash canon.Digest, subject, workflowID, appID string) bool {
+		return hashes[hash] || subjects[n.subjectDigest(t, subject)] || workflows[workflowID] || apps[appID]
+	}, err
 }

@@ -1,9 +1,9 @@
 package notary
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -63,7 +63,7 @@ func (n *Notary) CreateKey(ctx context.Context, maker *auth.Key, request intake.
 	}
 	secret := auth.NewSecret()
 	return key, secret, n.store.Exclusively(ctx, key.Tenant, func(ctx context.Context, tx *store.Tx) (*store.Write, error) {
-		// The maker may be from the cache, and a key delegated after a revocation would escape it.
+		// The maker may be from the cache, and a root that it made after its revocation would escape that.
 		if current, err := tx.KeyByID(ctx, maker.Tenant, maker.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		} else if err != nil || !current.Live(by.at) {
@@ -79,7 +79,7 @@ func (n *Notary) addKey(ctx context.Context, tx *store.Tx, by actor, key *auth.K
 	} else if err != nil {
 		return nil, err
 	}
-	return n.logEvent(by, "key.created", func(w *canon.Writer) {
+	return n.event(by, "key.created", "", func(w *canon.Writer) {
 		w.String("id", key.ID)
 		action.WriteIdentity(w, key)
 		w.Strings("capabilities", key.Capabilities.Strings())
@@ -106,57 +106,25 @@ func (n *Notary) RevokeKey(ctx context.Context, key *auth.Key, id string) error 
 	defer n.keys.Purge()
 	by := n.actor(key)
 	return n.store.Exclusively(ctx, key.Tenant, func(ctx context.Context, tx *store.Tx) (*store.Write, error) {
-		target, err := tx.KeyByID(ctx, key.Tenant, id)
-		if err == nil && !key.Manages(target) {
-			err = store.ErrNotFound
+		keys, err := tx.Keys(ctx, key.Tenant)
+		i := slices.IndexFunc(keys, func(k *auth.Key) bool { return k.ID == id && key.Manages(k) })
+		if err != nil || i < 0 {
+			return nil, cmp.Or(err, notFound("key"))
 		}
-		if err != nil {
-			return nil, orNotFound(err, "key")
+		target := keys[i]
+		if !target.RevokedAt.IsZero() {
+			return &store.Write{}, nil
 		}
-		revoked, err := tx.RevokeKey(ctx, target.Name, by.at)
-		if err != nil || len(revoked) == 0 {
-			return &store.Write{}, err
+		var revoked []string
+		for _, k := range keys {
+			if k.RevokedAt.IsZero() && (k == target || slices.Contains(k.Lineage, target.Name)) {
+				revoked = append(revoked, k.Name)
+			}
 		}
-		return n.logEvent(by, "key.revoked", func(w *canon.Writer) {
+		return n.event(by, keyRevoked, "", func(w *canon.Writer) {
 			w.String("id", target.ID)
 			w.String("name", target.Name)
 			w.Strings("revoked", revoked)
 		})
-	})
-}
-
-func (n *Notary) adminKey(t auth.Tenant, name string) *auth.Key {
-	return &auth.Key{Tenant: t, ID: auth.NewID(), Name: name, Capabilities: auth.Roles["admin"], MadeBy: auth.Node, CreatedAt: n.Now()}
-}
-
-// CreateTenant makes a tenant whose first key, admin, has a secret. It returns store.ErrConflict if the tenant exists.
-func (n *Notary) CreateTenant(ctx context.Context, name, secret string) error {
-	if err := auth.CheckTenantName(name); err != nil {
-		return err
-	}
-	return n.store.CreateTenant(ctx, name, n.adminKey(auth.Tenant{}, "admin"), secret)
-}
-
-// Tenants lists every tenant.
-func (n *Notary) Tenants(ctx context.Context) ([]auth.Tenant, error) { return n.store.Tenants(ctx) }
-
-func (n *Notary) tenant(ctx context.Context, name string) (auth.Tenant, error) {
-	t, err := n.store.Tenant(ctx, name)
-	if errors.Is(err, store.ErrNotFound) {
-		err = fmt.Errorf("there is no tenant %q", name)
-	}
-	return t, err
-}
-
-// RecoverAdmin makes another admin key for a tenant that lost its last, logs that, and returns the secret.
-func (n *Notary) RecoverAdmin(ctx context.Context, tenant string) (string, error) {
-	t, err := n.tenant(ctx, tenant)
-	if err != nil {
-		return "", err
-	}
-	key, secret := n.adminKey(t, ""), auth.NewSecret()
-	key.Name = "admin-" + key.ID[len(key.ID)-6:]
-	return secret, n.store.Exclusively(ctx, t, func(ctx context.Context, tx *store.Tx) (*store.Write, error) {
-		return n.addKey(ctx, tx, actor{t, auth.Node, key.CreatedAt}, key, secret)
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"certd/internal/auth"
-	"certd/internal/canon"
 	"certd/internal/refusal"
 	"certd/internal/store"
 	"certd/internal/translog"
@@ -164,27 +163,4 @@ func (p *proofs) anchor(index int64, before time.Time) (*proofSource, error) {
 		p.anchored[before] = p.source(c, anchor.Stamp)
 	}
 	return p.anchored[before], nil
-}
-
-// RestartLog goes on with a tenant's log under a new origin, after a restore
-// from backup, so that two histories are never signed under one name.
-func (n *Notary) RestartLog(ctx context.Context, tenant string) (translog.Checkpoint, error) {
-	t, err := n.tenant(ctx, tenant)
-	if err != nil {
-		return translog.Checkpoint{}, err
-	}
-	by := actor{t, auth.Node, n.Now()}
-	genuine := func(e *store.Entry) error {
-		_, err := n.checkedReceipt(t.Name, e)
-		return err
-	}
-	// The epoch is the time, since a counter would repeat if one backup were restored twice.
-	return n.store.RestartLog(ctx, t, by.at.Unix(), genuine, func(old translog.Checkpoint, next translog.Origin) (*store.Entry, error) {
-		return n.event(by, "log.restarted", "", func(w *canon.Writer) {
-			w.String("origin", next.String())
-			w.Int("keptEntries", old.N)
-			w.String("keptRoot", old.Hash.String())
-			w.Nullable("previousCheckpoint", string(old.Note))
-		})
-	})
 }

@@ -6,7 +6,6 @@ package notary
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/google/uuid"
@@ -122,34 +121,6 @@ func (n *Notary) attest(by actor, e *store.Entry, protocolVersion, event string)
 		AttestationID: uuid.NewString(), At: e.AttestedAt, Tenant: by.tenant.Name, Principal: by.principal, Event: event,
 		Hash: e.Hash, Kind: e.Kind, ProtocolVersion: protocolVersion,
 	})
-}
-
-// eventDraft is the record of something that certd did or saw, with details as its output.
-func eventDraft(kind cer.Kind, event string, details cer.Data) cer.Draft {
-	d := cer.Draft{Kind: kind, Prompt: event, Input: cer.Content{Data: cer.Data{Value: canon.Text(event)}}, Output: cer.Content{Data: details}}
-	d.Provider, d.Model = auth.Node, event
-	return d
-}
-
-// event records something that certd did of its own accord. write adds the members that describe it.
-func (n *Notary) event(by actor, event, appID string, write func(*canon.Writer)) (*store.Entry, error) {
-	var w canon.Writer
-	w.BeginObject("")
-	write(&w)
-	w.EndObject()
-	d := eventDraft(cer.Event, event, cer.Data{Value: w.Value()})
-	d.AppID = appID
-	record, err := n.seal(by, d)
-	if err != nil {
-		return nil, fmt.Errorf("record the event %s: %w", event, err)
-	}
-	return n.issue(by, record, cer.Event, event), nil
-}
-
-// logEvent returns the write of one event that belongs to no app.
-func (n *Notary) logEvent(by actor, event string, write func(*canon.Writer)) (*store.Write, error) {
-	entry, err := n.event(by, event, "", write)
-	return &store.Write{Entries: []*store.Entry{entry}}, err
 }
 
 // admit refuses a ready-made artifact that would not verify under our receipt.

@@ -49,7 +49,7 @@ func (n *Notary) Register(ctx context.Context, key *auth.Key, request intake.Pro
 		r.records, r.apps = append(r.records, record), append(r.apps, record.AppID)
 	}
 	id := r.manifest.Get("projectBundleId").Text()
-	r.row = &store.Workflow{Key: n.store.WorkflowKey(key.Tenant, id), Kind: store.Registered, Principal: key.Name,
+	r.row = &store.Workflow{Key: n.store.WorkflowKey(key.Tenant, id), Kind: store.Registered, Principal: key.Name, CreatedAt: n.Now(),
 		Header: headerJSON(intake.Workflow{Header: project.Header{ID: id}})}
 	if slices.Min(r.apps) == slices.Max(r.apps) {
 		r.row.AppID = r.apps[0]

@@ -1,11 +1,13 @@
 package notary
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -16,14 +18,10 @@ import (
 	"certd/internal/store"
 )
 
-const retentionSetting = "retention"
-
 func readRetention(ctx context.Context, r store.Reader, t auth.Tenant) (retention intake.Retention, err error) {
-	data, err := r.Setting(ctx, t, retentionSetting)
-	if err == nil {
+	controls, err := r.Controls(ctx, t)
+	if data := controls[retentionControl]; err == nil && data != nil {
 		err = json.Unmarshal(data, &retention)
-	} else if errors.Is(err, store.ErrNotFound) {
-		err = nil
 	}
 	return retention, err
 }
@@ -51,11 +49,12 @@ func (n *Notary) SetRetention(ctx context.Context, key *auth.Key, retention inta
 		return tally.records, refusal.Kind{Status: http.StatusConflict, Code: "CONFIRMATION_REQUIRED"}.
 			New(`this retention would erase %d records now, for good; send it again with "confirm": true`, tally.records).At("/confirm")
 	}
-	body, err := json.Marshal(retention, json.Deterministic(true))
-	if err != nil {
+	data, errWrite := json.Marshal(retention)
+	body, err := canon.Parse(data)
+	if err := cmp.Or(errWrite, err); err != nil {
 		return 0, err
 	}
-	return tally.records, n.changeSetting(ctx, key, retentionSetting, body, func(w *canon.Writer) { w.Int("wouldErase", int64(tally.records)) })
+	return tally.records, n.setControl(ctx, key, retentionChanged, retentionControl, body.Bytes(), func(w *canon.Writer) { w.Int("wouldErase", int64(tally.records)) })
 }
 
 var errRetentionChanged = errors.New("the retention was changed during a sweep")
@@ -75,6 +74,9 @@ func (n *Notary) Sweep(ctx context.Context, t auth.Tenant) error {
 		return err
 	}
 	tally, err := e.pastRetention(ctx, retention)
+	if err == nil {
+		err = e.stepless(ctx, retention)
+	}
 	switch {
 	case errors.Is(err, errRetentionChanged):
 		return nil
@@ -109,4 +111,24 @@ func (e *erasing) pastRetention(ctx context.Context, retention intake.Retention)
 		err = e.matching(ctx, sight, store.RecordFilter{Facet: store.Facet{AppID: app}, Period: store.Period{To: cutoff}}, nil)
 	}
 	return t, err
+}
+
+// stepless erases the text of the workflows that are past their retention without a step, and so have no record to age.
+func (e *erasing) stepless(ctx context.Context, retention intake.Retention) error {
+	now := e.Now()
+	latest := retention.Cutoff("", now)
+	for app := range retention.ByApp {
+		if cutoff := retention.Cutoff(app, now); cutoff.After(latest) {
+			latest = cutoff
+		}
+	}
+	if latest.IsZero() {
+		return nil
+	}
+	rows, err := e.store.SteplessWorkflows(ctx, e.tenant, latest)
+	if err != nil {
+		return err
+	}
+	e.onlyEmpty = true
+	return e.workflows(ctx, keysOf(slices.DeleteFunc(rows, func(w *store.Workflow) bool { return !w.CreatedAt.Before(retention.Cutoff(w.AppID, now)) })))
 }

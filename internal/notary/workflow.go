@@ -64,7 +64,7 @@ func (n *Notary) StartWorkflow(ctx context.Context, key *auth.Key, request intak
 	started := request
 	started.StartedAt = cmp.Or(request.StartedAt, cer.FormatTime(n.Now()))
 	row := &store.Workflow{Key: n.store.WorkflowKey(key.Tenant, request.ID), Kind: store.ByCallers,
-		AppID: request.AppID, Principal: key.Name, Subject: request.Subject, Header: headerJSON(started)}
+		AppID: request.AppID, Principal: key.Name, Subject: request.Subject, CreatedAt: n.Now(), Header: headerJSON(started)}
 	err := n.store.Commit(ctx, key.Tenant, &store.Write{Workflow: row})
 	if !errors.Is(err, store.ErrConflict) {
 		return Workflow{Workflow: started, Created: true, Principal: key.Name}, err

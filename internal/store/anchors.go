@@ -10,6 +10,27 @@ import (
 	"certd/internal/auth"
 )
 
+// An Anchor is a checkpoint that someone outside has vouched for.
+type Anchor struct {
+	Size int64
+	At   time.Time
+	// Checkpoint is the signed note, with its cosignatures if Cosigned.
+	Checkpoint []byte
+	Cosigned   bool
+	// Stamp is an RFC 3161 reply over the checkpoint's body, or nil.
+	Stamp []byte
+}
+
+// Anchor returns the newest anchor that covers the first size entries, a
+// cosigned one if there is any. With before set, it must be older than that.
+func (r Reader) Anchor(ctx context.Context, t auth.Tenant, size int64, before time.Time) (Anchor, error) {
+	const newest = `(SELECT size, anchored_at, checkpoint, cosigned, stamp FROM anchors
+		WHERE tenant_id = $1 AND size >= $2 AND ($3::timestamptz IS NULL OR anchored_at < $3) `
+	return one(ctx, r, "read an anchor", pgx.RowToStructByPos[Anchor],
+		newest+`AND cosigned ORDER BY size DESC LIMIT 1) UNION ALL `+newest+`ORDER BY size DESC LIMIT 1) ORDER BY cosigned DESC LIMIT 1`,
+		t.ID, size, nullTime(before))
+}
+
 // AnchorOf returns the anchor of exactly one size.
 func (r Reader) AnchorOf(ctx context.Context, t auth.Tenant, size int64) (Anchor, error) {
 	return one(ctx, r, "read an anchor", pgx.RowToStructByPos[Anchor],

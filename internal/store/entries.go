@@ -70,15 +70,6 @@ func queueFacets(b *pgx.Batch, tenant int32, entries []*Entry, known map[Key]boo
 	}
 }
 
-// column gathers one field of each row, in a type that pgx encodes without reflection.
-func column[Row, T any](rows []Row, field func(Row) T) pgtype.FlatArray[T] {
-	values := make([]T, len(rows))
-	for i, row := range rows {
-		values[i] = field(row)
-	}
-	return values
-}
-
 // queueEntries packs each entry's hash, signature, receipt and body end to end
 // in packed, and returns that for reuse. An array of bytea would be copied
 // several times over on each side of the connection.
@@ -125,20 +116,12 @@ func queueEntries(b *pgx.Batch, tenant int32, entries []*Entry, packed []byte) [
 	return packed
 }
 
-func nullKey(k Key) pgtype.UUID { return pgtype.UUID{Bytes: k, Valid: k != Key{}} }
-
 const entryColumns = `e.log_index, e.id_key, e.hash, e.receipt, e.signature, e.erased_by, `
 
 func scanEntry(row pgx.CollectableRow) (*Entry, error) {
 	e := new(Entry)
-	var hash []byte
-	err := row.Scan(&e.Index, &e.idKey, &hash, &e.Receipt, &e.Signature, &e.ErasedBy, &e.Body)
-	copy(e.Hash[:], hash)
+	err := row.Scan(&e.Index, &e.idKey, digest(&e.Hash), &e.Receipt, &e.Signature, &e.ErasedBy, &e.Body)
 	return e, err
-}
-
-func hashBytes(hashes []canon.Digest) [][]byte {
-	return column(hashes, func(d canon.Digest) []byte { return d[:] })
 }
 
 func indexBy[K comparable](entries []*Entry, key func(*Entry) K) map[K]*Entry {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -23,9 +24,7 @@ type Target struct {
 func (r Reader) Targets(ctx context.Context, t auth.Tenant, hashes []canon.Digest) ([]Target, error) {
 	return all(ctx, r, "find what to erase", func(row pgx.CollectableRow) (Target, error) {
 		var s Target
-		var hash []byte
-		err := row.Scan(&s.Index, &hash, &s.AttestedAt, &s.WorkflowID, &s.Subject, &s.AppID, &s.Kind, &s.Erased, &s.Workflow)
-		copy(s.Hash[:], hash)
+		err := row.Scan(&s.Index, digest(&s.Hash), &s.AttestedAt, &s.WorkflowID, &s.Subject, &s.AppID, &s.Kind, &s.Erased, &s.Workflow)
 		return s, err
 	}, `SELECT e.log_index, e.hash, e.attested_at, coalesce(e.workflow_id, ''), coalesce(e.subject, ''),
 			coalesce(f.app_id, ''), coalesce(f.kind, ''), e.body IS NULL,
@@ -45,6 +44,16 @@ func (r Reader) WorkflowsAbout(ctx context.Context, t auth.Tenant, subject strin
 	rows, err := all(ctx, r, "find workflows", r.scanWorkflow(t),
 		`SELECT `+workflowColumns+` FROM workflows w WHERE tenant_id = $1 AND subject = $2`, t.ID, subject)
 	return column(rows, func(w *Workflow) Key { return w.Key }), err
+}
+
+// SteplessWorkflows returns those that were started before a time, and have their text but no step.
+func (r Reader) SteplessWorkflows(ctx context.Context, t auth.Tenant, before time.Time) ([]*Workflow, error) {
+	return all(ctx, r, "find workflows", func(row pgx.CollectableRow) (*Workflow, error) {
+		w, err := r.scanWorkflow(t)(row)
+		w.Header = nil // there may be many
+		return w, err
+	}, `SELECT `+workflowColumns+` FROM workflows w WHERE tenant_id = $1 AND kind = 'workflow' AND header IS NOT NULL AND created_at < $2
+		AND (SELECT true FROM steps WHERE tenant_id = $1 AND workflow_key = w.workflow_key AND sequence = 0) IS NULL`, t.ID, before)
 }
 
 // WorkflowsByKey returns those of the workflows that exist.
@@ -133,20 +142,4 @@ func (r Reader) blankStepMACs(steps []Step) []byte {
 		macs = append(macs, r.stepMAC(&s)...)
 	}
 	return macs
-}
-
-// Holds returns the JSON of each of the tenant's legal holds.
-func (r Reader) Holds(ctx context.Context, t auth.Tenant) ([][]byte, error) {
-	return all(ctx, r, "read the holds", pgx.RowTo[[]byte], `SELECT body FROM holds WHERE tenant_id = $1`, t.ID)
-}
-
-// AddHold stores a legal hold.
-func (tx *Tx) AddHold(ctx context.Context, id string, body []byte) error {
-	_, err := tx.db.Exec(ctx, `INSERT INTO holds VALUES ($1, $2, $3)`, tx.Tenant.ID, id, body)
-	return failed("store a hold", err)
-}
-
-// RemoveHold removes a legal hold and returns its JSON.
-func (tx *Tx) RemoveHold(ctx context.Context, id string) ([]byte, error) {
-	return one(ctx, tx.Reader, "remove a hold", pgx.RowTo[[]byte], `DELETE FROM holds WHERE tenant_id = $1 AND id = $2 RETURNING body`, tx.Tenant.ID, id)
 }

@@ -1,7 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"context"
+	"crypto/hmac"
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -9,169 +12,129 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"certd/internal/auth"
+	"certd/internal/canon"
 	"certd/internal/translog"
 )
 
-// A head is a checked checkpoint, with what is needed to sign the next.
+// A head is where a tenant's log stands. Its row carries a MAC, so a commit
+// needs no signature: a checkpoint is signed from it when one is asked for.
 type head struct {
-	translog.Checkpoint
-	tree   translog.Tree
-	signer *translog.Signer
+	translog.Tree
+	epoch int64
+	// controls is the hash of the tenant's Controls, so that none can be taken back without the log.
+	controls canon.Digest
+	// home is the database in which the log may grow.
+	home string
+	// mac is nil only in the zero head.
+	mac []byte
 }
 
 // A HeadError says why certd will not extend a tenant's stored log.
-type HeadError struct{ Tenant, Reason string }
+type HeadError struct{ Tenant, Reason, Remedy string }
 
 func (e *HeadError) Error() string {
-	return fmt.Sprintf("certd will not extend the log of tenant %s: %s. If the database was restored from a backup, run `certd log restart %s`; "+
-		"if not, it was changed outside certd, and `certd audit` shows where", e.Tenant, e.Reason, e.Tenant)
+	return fmt.Sprintf("certd will not extend the log of tenant %s: %s. If the database was restored from a backup, run `certd log restart %[1]s`; %[3]s",
+		e.Tenant, e.Reason, e.Remedy)
 }
 
-func (r Reader) newHead(origin translog.Origin, tree translog.Tree) (head, error) {
-	signer, err := translog.NewSigner(origin, r.keyring.LogKey())
+func untrusted(t auth.Tenant, format string, args ...any) *HeadError {
+	return &HeadError{t.Name, fmt.Sprintf(format, args...), "if not, it was changed outside certd: keep a copy as evidence, and run the same"}
+}
+
+func isUntrusted(err error) bool {
+	_, ok := errors.AsType[*HeadError](err)
+	return ok
+}
+
+// vouched returns h with its MAC.
+func (r Reader) vouched(t auth.Tenant, h head) head {
+	numbers := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 16), uint64(h.epoch)), uint64(h.Size))
+	h.mac = r.keyring.MAC("head", []byte(t.Name), numbers, h.Edge(), h.controls[:], []byte(h.home))
+	return h
+}
+
+// before reports whether h is an earlier head than other.
+func (h head) before(other head) bool {
+	return h.epoch < other.epoch || (h.epoch == other.epoch && h.Size < other.Size)
+}
+
+func (h head) root() tlog.Tree { return tlog.Tree{N: h.Size, Hash: h.Root()} }
+
+func (r Reader) origin(t auth.Tenant, h head) translog.Origin {
+	return translog.Origin{NodeID: r.keyring.NodeID(), Tenant: t.Name, Epoch: h.epoch}
+}
+
+// sign gives the same checkpoint each time, since Ed25519 is deterministic.
+func (r Reader) sign(t auth.Tenant, h head) (translog.Checkpoint, error) {
+	signer, err := translog.NewSigner(r.origin(t, h), r.keyring.LogKey())
 	if err != nil {
-		return head{}, err
+		return translog.Checkpoint{}, err
 	}
-	checkpoint, err := signer.Checkpoint(tree)
-	return head{checkpoint, tree, signer}, err
+	return signer.Checkpoint(h.Tree)
 }
 
-// append gives entries their positions, and signs the tree that holds them.
-func (h head) append(entries []*Entry) (head, []translog.Strip, error) {
-	if len(entries) == 0 {
-		return h, nil, nil
+// Checkpoint returns a tenant's newest checkpoint.
+func (r Reader) Checkpoint(ctx context.Context, t auth.Tenant) (translog.Checkpoint, error) {
+	h, err := r.readHead(ctx, t, headColumns+fromHead)
+	if err != nil {
+		return translog.Checkpoint{}, err
 	}
-	leaves := make([]tlog.Hash, len(entries))
-	for i, e := range entries {
-		e.Index, leaves[i] = h.N+int64(i), translog.LeafHash(e.Receipt)
-	}
-	var strips []translog.Strip
-	var err error
-	h.tree, strips = h.tree.Append(leaves)
-	h.Checkpoint, err = h.signer.Checkpoint(h.tree)
-	return h, strips, err
+	return r.sign(t, h)
 }
 
-type headRow struct {
-	Size             int64
-	Edge, Checkpoint []byte
-}
+const (
+	headColumns = `SELECT epoch, size, edge, controls, home, mac`
+	fromHead    = ` FROM logs WHERE tenant_id = $1`
+)
 
-func (r Reader) readHead(ctx context.Context, t auth.Tenant, lock string) (head, error) {
-	row, err := one(ctx, r, "read the log's head", pgx.RowToStructByPos[headRow],
-		`SELECT size, edge, checkpoint FROM logs WHERE tenant_id = $1 `+lock, t.ID)
+// readHead checks the head that a query selects. more takes the columns after headColumns.
+func (r Reader) readHead(ctx context.Context, t auth.Tenant, sql string, more ...any) (head, error) {
+	var edge []byte
+	h, err := one(ctx, r, "read the log's head", func(row pgx.CollectableRow) (h head, err error) {
+		err = row.Scan(append([]any{&h.epoch, &h.Size, &edge, digest(&h.controls), &h.home, &h.mac}, more...)...)
+		return h, err
+	}, sql, t.ID)
 	if errors.Is(err, ErrNotFound) {
-		return head{}, &HeadError{t.Name, "its head is missing"}
+		return head{}, untrusted(t, "its head is missing")
 	} else if err != nil {
 		return head{}, err
 	}
-	checkpoint, err := translog.OpenCheckpoint(row.Checkpoint, r.keyring.NodeID(), t.Name, r.keyring.PublicLogKey())
-	if err != nil {
-		return head{}, &HeadError{t.Name, "its stored head fails its own signature"}
+	if h.Tree, err = translog.ParseTree(h.Size, edge); err != nil || !hmac.Equal(h.mac, r.vouched(t, h).mac) {
+		return head{}, untrusted(t, "its stored head is not one that certd wrote")
 	}
-	tree, err := translog.ParseTree(row.Size, row.Edge)
-	if err != nil || tree.Size != checkpoint.N || tree.Root() != checkpoint.Hash {
-		return head{}, &HeadError{t.Name, "its stored head does not fit its own signature"}
-	}
-	signer, err := translog.NewSigner(checkpoint.Origin, r.keyring.LogKey())
-	return head{checkpoint, tree, signer}, err
+	return h, nil
 }
 
 // lockHead takes the tenant's lock and returns its head, if that follows from the one seen before.
 func (r Reader) lockHead(ctx context.Context, t auth.Tenant, seen head) (head, error) {
-	stored, err := r.readHead(ctx, t, "FOR UPDATE")
+	var here string
+	stored, err := r.readHead(ctx, t, headColumns+`, this_database()`+fromHead+` FOR UPDATE`, &here)
 	switch {
 	case err != nil:
 		return head{}, err
-	case stored.Origin.Epoch > seen.Origin.Epoch || seen.Note == nil || (stored.Origin == seen.Origin && stored.Tree == seen.Tree):
+	case stored.home != here:
+		return head{}, &HeadError{t.Name, "it was written in another database than this one",
+			"if it was moved or upgraded with nothing lost, run `certd log keep " + t.Name + "`"}
+	case seen.mac == nil || stored.epoch > seen.epoch || bytes.Equal(stored.mac, seen.mac):
 		return stored, nil
-	case stored.Origin.Epoch < seen.Origin.Epoch || stored.N < seen.N:
-		return head{}, &HeadError{t.Name, fmt.Sprintf("its stored head (%s, %d entries) is older than one that this process signed (%s, %d entries)",
-			stored.Origin, stored.N, seen.Origin, seen.N)}
+	case stored.before(seen):
+		return head{}, untrusted(t, "its stored head (%s, %d entries) is older than one that this process wrote (%s, %d entries)",
+			r.origin(t, stored), stored.Size, r.origin(t, seen), seen.Size)
 	}
-	if _, err = r.Prover(ctx, t, stored.Checkpoint).ProveGrowth(seen.Tree); errors.Is(err, translog.ErrDamaged) {
-		return head{}, &HeadError{t.Name, fmt.Sprintf("it does not extend the %d entries that this process signed", seen.N)}
+	if _, err = r.Prover(ctx, t, translog.Checkpoint{Tree: stored.root()}).ProveGrowth(seen.root()); errors.Is(err, translog.ErrDamaged) {
+		return head{}, untrusted(t, "it does not extend the %d entries that this process wrote", seen.Size)
 	}
 	return stored, err
 }
 
-// RestartLog goes on with a tenant's log under a new origin, beginning with the
-// entry that event makes. If the stored head cannot be trusted or is behind the
-// entries, the tree is rebuilt from them, and each must pass genuine.
-func (s *Store) RestartLog(ctx context.Context, t auth.Tenant, epoch int64, genuine func(*Entry) error,
-	event func(old translog.Checkpoint, next translog.Origin) (*Entry, error)) (translog.Checkpoint, error) {
-	var next head
-	// Rebuilding a long log takes as long as it takes, so this has no time limit.
-	err := pgx.BeginTxFunc(ctx, s.pool, begin, func(tx pgx.Tx) error {
-		r := Reader{tx, s.keyring}
-		if _, err := tx.Exec(ctx, `INSERT INTO logs VALUES ($1, 0, '', '') ON CONFLICT DO NOTHING`, t.ID); err != nil {
-			return err
-		}
-		old, err := r.readHead(ctx, t, "FOR UPDATE")
-		var beyond []*Entry
-		if err == nil {
-			beyond, err = r.Receipts(ctx, t, old.N, 1)
-		}
-		if _, untrusted := errors.AsType[*HeadError](err); untrusted || len(beyond) > 0 {
-			old.tree, err = r.rebuildTree(ctx, t, genuine)
-			old.Tree = tlog.Tree{N: old.tree.Size, Hash: old.tree.Root()}
-		}
-		if err != nil {
-			return err
-		}
-		if _, err := tx.Exec(ctx, `DELETE FROM anchors WHERE tenant_id = $1 AND size > $2`, t.ID, old.N); err != nil {
-			return err
-		}
-		origin := translog.Origin{NodeID: s.keyring.NodeID(), Tenant: t.Name, Epoch: max(epoch, old.Origin.Epoch+1)}
-		restarted, err := r.newHead(origin, old.tree)
-		if err != nil {
-			return err
-		}
-		if _, err := tx.Exec(ctx, `UPDATE logs SET checkpoint = $2 WHERE tenant_id = $1`, t.ID, restarted.Note); err != nil {
-			return err
-		}
-		entry, err := event(old.Checkpoint, origin)
-		if err != nil {
-			return err
-		}
-		write := &Write{Entries: []*Entry{entry}}
-		r.derive(t, write)
-		next, err = (&writer{tenant: t, facets: map[Key]bool{}}).extend(ctx, tx, restarted, []*Write{write})
-		return err
-	})
-	if hasState(err, uniqueViolation) {
-		return translog.Checkpoint{}, fmt.Errorf("the log holds rows beyond its head, so the restore was not whole: %w", err)
+// plantHead makes h the tenant's head, at home in this database, whatever was there.
+func (r Reader) plantHead(ctx context.Context, t auth.Tenant, h head) (_ head, err error) {
+	if h.home, err = one(ctx, r, "identify the database", pgx.RowTo[string], `SELECT this_database()`); err != nil {
+		return h, err
 	}
-	return next.Checkpoint, err
-}
-
-// rebuildTree computes the tree and its stored hashes again from the entries.
-func (r Reader) rebuildTree(ctx context.Context, t auth.Tenant, genuine func(*Entry) error) (translog.Tree, error) {
-	var tree translog.Tree
-	if _, err := r.db.Exec(ctx, `DELETE FROM log_hashes WHERE tenant_id = $1`, t.ID); err != nil {
-		return tree, err
-	}
-	for {
-		entries, err := r.Receipts(ctx, t, tree.Size, maxBatchRows)
-		if err != nil || len(entries) == 0 {
-			return tree, err
-		}
-		leaves := make([]tlog.Hash, len(entries))
-		for i, e := range entries {
-			if want := tree.Size + int64(i); e.Index != want {
-				return tree, fmt.Errorf("entry %d is missing, so the log cannot be rebuilt; restore a backup", want)
-			}
-			if err := genuine(e); err != nil {
-				return tree, fmt.Errorf("entry %d is not as certd wrote it, so the log cannot be rebuilt; restore a backup: %w", e.Index, err)
-			}
-			leaves[i] = translog.LeafHash(e.Receipt)
-		}
-		var strips []translog.Strip
-		var b pgx.Batch
-		tree, strips = tree.Append(leaves)
-		queueStrips(&b, t.ID, strips)
-		if err := r.db.SendBatch(ctx, &b).Close(); err != nil {
-			return tree, err
-		}
-	}
+	h = r.vouched(t, h)
+	_, err = r.db.Exec(ctx, `INSERT INTO logs VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (tenant_id) DO UPDATE SET (epoch, size, edge, controls, home, mac) = ($2, $3, $4, $5, $6, $7)`,
+		t.ID, h.epoch, h.Size, h.Edge(), h.controls[:], h.home, h.mac)
+	return h, err
 }

@@ -63,9 +63,7 @@ const (
 
 func scanProject(row pgx.CollectableRow) (*Project, error) {
 	p := new(Project)
-	var hash []byte
-	err := row.Scan(&p.Workflow, &p.ID, &p.Title, &p.AppName, &p.Tags, &p.TotalSteps, &p.Apps, &p.Owners, &p.Index, &hash, &p.AttestedAt)
-	copy(p.Hash[:], hash)
+	err := row.Scan(&p.Workflow, &p.ID, &p.Title, &p.AppName, &p.Tags, &p.TotalSteps, &p.Apps, &p.Owners, &p.Index, digest(&p.Hash), &p.AttestedAt)
 	return p, err
 }
 

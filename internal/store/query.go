@@ -1,12 +1,10 @@
 package store
 
 import (
-	"context"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"certd/internal/auth"
 )
@@ -35,24 +33,6 @@ type Page struct {
 // FirstPage returns the newest limit items.
 func FirstPage(limit int) Page { return Page{End: math.MaxInt64, Limit: limit} }
 
-// A Period is a range of times that includes its start and not its end. A zero time leaves that side open.
-type Period struct{ From, To time.Time }
-
-// Holds reports whether t is in the period.
-func (p Period) Holds(t time.Time) bool {
-	return !t.Before(p.From) && (p.To.IsZero() || t.Before(p.To))
-}
-
-// narrow cuts a page down to the positions that a period can have.
-func (r Reader) narrow(ctx context.Context, t auth.Tenant, page Page, p Period) (Page, error) {
-	if p == (Period{}) {
-		return page, nil
-	}
-	start, end, err := r.Span(ctx, t, p.From, p.To)
-	page.Start, page.End = max(page.Start, start), min(page.End, end)
-	return page, err
-}
-
 // A query gathers the arguments of SQL whose shape depends on the filters
 // given. Values only ever travel as arguments; $1 is the tenant.
 type query struct{ args []any }
@@ -71,20 +51,6 @@ func (q *query) equal(column, value string) string {
 	}
 	return " AND " + column + " = " + q.arg(value)
 }
-
-func (q *query) during(p Period, column string) string {
-	var sql string
-	if !p.From.IsZero() {
-		sql += " AND " + column + " >= " + q.arg(ceilMicro(p.From))
-	}
-	if !p.To.IsZero() {
-		sql += " AND " + column + " < " + q.arg(ceilMicro(p.To))
-	}
-	return sql
-}
-
-// ceilMicro rounds a bound up to what PostgreSQL can hold, which keeps both >= and < exact.
-func ceilMicro(t time.Time) time.Time { return t.Add(time.Microsecond - 1).Truncate(time.Microsecond) }
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`)
 

@@ -28,6 +28,8 @@ type Write struct {
 	// Project describes the last of Entries.
 	Project *Project
 	Action  *Action
+	// Controls are changes to the tenant's. Only a write made with Exclusively may have any.
+	Controls Controls
 
 	// Err is the result: nil, ErrConflict, or a failure.
 	Err error

@@ -68,11 +68,9 @@ func (r Reader) Records(ctx context.Context, t auth.Tenant, sight Sight, f Recor
 	}
 	return all(ctx, r, "list records", func(row pgx.CollectableRow) (RecordSummary, error) {
 		var s RecordSummary
-		var hash []byte
 		var idKey Key
-		err := row.Scan(&s.Index, &hash, &idKey, &s.AttestedAt, &s.ExecutionID, &s.WorkflowID, &s.ConversationID, &s.Subject,
+		err := row.Scan(&s.Index, digest(&s.Hash), &idKey, &s.AttestedAt, &s.ExecutionID, &s.WorkflowID, &s.ConversationID, &s.Subject,
 			&s.AppID, &s.Provider, &s.Model, &s.Kind, &s.Principal)
-		copy(s.Hash[:], hash)
 		// The filter goes by the digest. Showing no id where the two differ lets an audit see an edit to either.
 		if idKey != r.EntryKey(t, s.ExecutionID, false) {
 			s.ExecutionID = ""

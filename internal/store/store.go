@@ -52,8 +52,15 @@ type querier interface {
 
 // A Reader runs the queries that change nothing.
 type Reader struct {
-	db      querier
-	keyring *attest.Keyring
+	db       querier
+	keyring  *attest.Keyring
+	controls *controlCache
+}
+
+// in returns the reader for another pool or a transaction.
+func (r Reader) in(db querier) Reader {
+	r.db = db
+	return r
 }
 
 // waitLimit bounds each use of the database, so that a silent network ends in a refusal.
@@ -119,7 +126,8 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 			return nil, fmt.Errorf("the standby: %w", err)
 		}
 	}
-	s.Reader, s.Standby = Reader{s.pool, c.Keyring}, Reader{s.standby, c.Keyring}
+	s.Reader = Reader{s.pool, c.Keyring, &controlCache{newest: map[int32]governed{}}}
+	s.Standby = s.in(s.standby)
 	if err := s.claim(ctx); err != nil {
 		s.Close()
 		return nil, err

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -51,7 +50,7 @@ func (w *writer) commit(batch []*job) error {
 	var err error
 	before := w.head
 	if w.alone = w.alone && prepare == nil && len(inPieces(entriesOf(writes))) == 1; w.alone {
-		next, err = w.extend(ctx, w.pool, before, writes)
+		next, err = w.extend(ctx, w.tenant, before, writes, w.facets)
 		w.alone = err == nil
 	}
 	if !w.alone {
@@ -61,7 +60,7 @@ func (w *writer) commit(batch []*job) error {
 	if declined, ok := errors.AsType[declinedError](err); ok {
 		return declined.error
 	}
-	w.record(err, next.N-before.N, time.Since(began))
+	w.record(err, next.Size-before.Size, time.Since(began))
 	if err == nil {
 		w.head = next
 	}
@@ -76,12 +75,12 @@ func (w *writer) commitLocked(ctx context.Context, writes []*Write, prepare func
 	w.alone = false
 	clear(w.facets) // an erasure may have removed some
 	err = w.transact(ctx, func(tx pgx.Tx) (err error) {
-		r := Reader{tx, w.keyring}
+		r := w.in(tx)
 		if before, err = r.lockHead(ctx, w.tenant, w.head); err != nil {
 			return err
 		}
 		if prepare != nil {
-			write, err := prepare(ctx, &Tx{Reader: r, Tenant: w.tenant, Size: before.N})
+			write, err := prepare(ctx, &Tx{Reader: r, Tenant: w.tenant, Size: before.Size})
 			if err != nil {
 				return declinedError{err}
 			}
@@ -95,10 +94,10 @@ func (w *writer) commitLocked(ctx context.Context, writes []*Write, prepare func
 		if prepare != nil && len(fresh) == 0 {
 			return declinedError{ErrConflict}
 		}
-		contested = len(fresh) < len(writes) || (w.head.Note != nil && before.N != w.head.N)
-		next, err = w.extend(ctx, tx, before, fresh)
+		contested = len(fresh) < len(writes) || (w.head.mac != nil && before.Size != w.head.Size)
+		next, err = r.extend(ctx, w.tenant, before, fresh, w.facets)
 		if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == uniqueViolation && pgErr.ConstraintName == "entries_pkey" {
-			return &HeadError{w.tenant.Name, fmt.Sprintf("it holds entries beyond the %d of its stored head", before.N)}
+			return untrusted(w.tenant, "it holds entries beyond the %d of its stored head", before.Size)
 		}
 		return err
 	})
@@ -108,9 +107,7 @@ func (w *writer) commitLocked(ctx context.Context, writes []*Write, prepare func
 	if hasState(err, readOnlyTransaction) {
 		w.pool.Reset() // the server was demoted; new connections look for the primary
 	}
-	_, declined := errors.AsType[declinedError](err)
-	_, untrusted := errors.AsType[*HeadError](err)
-	if !declined && !untrusted && !errors.Is(err, ErrUnavailable) {
+	if _, declined := errors.AsType[declinedError](err); !declined && !isUntrusted(err) && !errors.Is(err, ErrUnavailable) {
 		err = failed("commit", err)
 	}
 	return before, next, err
@@ -118,7 +115,7 @@ func (w *writer) commitLocked(ctx context.Context, writes []*Write, prepare func
 
 func (w *writer) record(err error, entries int64, took time.Duration) {
 	result := "committed"
-	if _, untrusted := errors.AsType[*HeadError](err); untrusted {
+	if isUntrusted(err) {
 		result = "refused"
 	} else if err != nil {
 		result = "failed"
@@ -153,45 +150,48 @@ func inPieces(entries []*Entry) (pieces [][]*Entry) {
 // packs holds buffers for queueEntries.
 var packs = sync.Pool{New: func() any { return new([]byte) }}
 
-// extend adds writes to the log at before. It fails whole if the head is
-// elsewhere. On a pool each piece would be a transaction, so there it takes only one.
-func (w *writer) extend(ctx context.Context, db querier, before head, writes []*Write) (head, error) {
-	entries := entriesOf(writes)
+// extend adds writes to the log at before. It fails whole if the head is elsewhere.
+// On a pool each piece would be a transaction, so there it takes only one. facets are those known to be stored.
+func (r Reader) extend(ctx context.Context, t auth.Tenant, before head, writes []*Write, facets map[Key]bool) (next head, err error) {
+	next, entries := before, entriesOf(writes)
 	var steps []Step
 	for _, write := range writes {
-		steps = append(steps, write.Steps...)
-	}
-	next, strips, err := before.append(entries)
-	if err != nil {
-		return head{}, err
+		if steps = append(steps, write.Steps...); write.Controls != nil {
+			if next.controls, err = r.govern(ctx, t, before, write.Controls); err != nil {
+				return next, err
+			}
+		}
 	}
 
-	var b pgx.Batch
-	t := w.tenant.ID
-	b.Queue(`SELECT advance_log($1, $2, $3, $4, $5)`, t, before.Note, next.N, next.tree.Edge(), next.Note)
-	queueStrips(&b, t, strips)
-	queueFacets(&b, t, entries, w.facets)
+	// The head moves first, since its row is the lock, but where to is known only once the leaves are hashed.
+	b := new(pgx.Batch)
+	advance := b.Queue(`SELECT advance_log($1, $2, $3, $4, $5)`)
+	next.Tree = queueLeaves(b, t.ID, before.Tree, entries)
+	next = r.vouched(t, next)
+	advance.Arguments = []any{t.ID, before.mac, next.Size, next.Edge(), next.mac}
+
+	queueFacets(b, t.ID, entries, facets)
 	packed := packs.Get().(*[]byte)
 	defer packs.Put(packed)
 	for i, piece := range inPieces(entries) {
 		if i > 0 {
-			if err := db.SendBatch(ctx, &b).Close(); err != nil {
-				return head{}, err
+			if err := r.db.SendBatch(ctx, b).Close(); err != nil {
+				return next, err
 			}
-			b = pgx.Batch{}
+			b = new(pgx.Batch)
 		}
-		*packed = queueEntries(&b, t, piece, (*packed)[:0])
+		*packed = queueEntries(b, t.ID, piece, (*packed)[:0])
 	}
-	queueSteps(&b, t, steps)
+	queueSteps(b, t.ID, steps)
 	for _, write := range writes {
-		write.Workflow.queue(&b, t)
-		write.Action.queue(&b, t)
+		write.Workflow.queue(b, t.ID)
+		write.Action.queue(b, t.ID)
 		if write.Project != nil {
-			write.Project.queue(&b, t, write.Entries[len(write.Entries)-1].Index)
+			write.Project.queue(b, t.ID, write.Entries[len(write.Entries)-1].Index)
 		}
 	}
-	for start := before.N - before.N%translog.TileWidth; start+translog.TileWidth <= next.N; start += translog.TileWidth {
-		b.Queue(`SELECT close_block($1, $2)`, t, start)
+	for start := before.Size - before.Size%translog.TileWidth; start+translog.TileWidth <= next.Size; start += translog.TileWidth {
+		b.Queue(`SELECT close_block($1, $2)`, t.ID, start)
 	}
-	return next, db.SendBatch(ctx, &b).Close()
+	return next, r.db.SendBatch(ctx, b).Close()
 }

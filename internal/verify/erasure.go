@@ -7,8 +7,11 @@ import (
 	"certd/internal/canon"
 )
 
-// ErasureEvent is the event on the receipt of an erasure. No caller can put it there.
-const ErasureEvent = "erasure"
+// The events on the receipts of an erasure and of a log's restart. No caller can put one there.
+const (
+	ErasureEvent = "erasure"
+	RestartEvent = "log.restarted"
+)
 
 // An Erasure is a node's signed word that it removed the content under some hashes.
 type Erasure struct {

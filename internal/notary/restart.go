@@ -1,0 +1,60 @@
+package notary
+
+import (
+	"context"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"certd/internal/action"
+	"certd/internal/auth"
+	"certd/internal/canon"
+	"certd/internal/cer"
+	"certd/internal/store"
+	"certd/internal/translog"
+	"certd/internal/verify"
+)
+
+// KeepLog lets a tenant's log go on under its origin, after its database was moved with nothing lost.
+func (n *Notary) KeepLog(ctx context.Context, tenant string) error {
+	t, err := n.tenant(ctx, tenant)
+	if err != nil {
+		return err
+	}
+	return n.store.KeepLog(ctx, t)
+}
+
+// RestartLog goes on with a tenant's log under a new origin, after a restore from backup, so that two
+// histories are never signed under one name. It ends the open actions, which may have gone further in the lost one.
+func (n *Notary) RestartLog(ctx context.Context, tenant string) (translog.Checkpoint, error) {
+	t, err := n.tenant(ctx, tenant)
+	if err != nil {
+		return translog.Checkpoint{}, err
+	}
+	by := actor{t, auth.Node, n.Now()}
+	checkpoint, err := n.store.RestartLog(ctx, t, store.Restart{
+		Epoch: by.at.Unix(), // a counter would repeat if one backup were restored twice
+		Replay: func(ctx context.Context, r store.Reader, e *store.Entry) (store.Controls, error) {
+			receipt, err := n.checkedReceipt(t.Name, e)
+			if err != nil || !receipt.Get("kind").Is(string(cer.Event)) {
+				return nil, err
+			}
+			if e, err = r.Entry(ctx, t, e.Hash); err != nil {
+				return nil, err
+			}
+			record, err := checkedRecord(e)
+			return effectOf(record), err
+		},
+		Event: func(previous translog.Checkpoint, kept tlog.Tree, next translog.Origin) (*store.Write, error) {
+			return n.event(by, verify.RestartEvent, "", func(w *canon.Writer) {
+				w.String("origin", next.String())
+				w.Int("keptEntries", kept.N)
+				w.String("keptRoot", kept.Hash.String())
+				w.Nullable("previousCheckpoint", string(previous.Note))
+			})
+		},
+	})
+	if err != nil {
+		return checkpoint, err
+	}
+	return checkpoint, n.endActions(ctx, t, n.Now().Add(2*action.MaxLife), (*Action).Abandon)
+}
