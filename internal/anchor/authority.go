@@ -3,7 +3,6 @@ package anchor
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"math/big"
 	"net/http"
 	"strings"
@@ -31,13 +30,9 @@ func (a Authority) ask(ctx context.Context, r *request) (voucher, error) {
 	if status != http.StatusOK {
 		return voucher{}, unexpected(status)
 	}
-	// CheckStamp comes first, since it refuses what would make the parser run away.
-	at, err := r.CheckStamp(reply, a.Roots)
+	at, err := r.CheckFreshStamp(reply, a.Roots, nonce)
 	if err != nil {
 		return voucher{}, err
-	}
-	if stamp, err := timestamp.ParseResponse(reply); err != nil || stamp.Nonce == nil || stamp.Nonce.Cmp(nonce) != 0 {
-		return voucher{}, errors.New("its stamp does not repeat the request's nonce")
 	}
 	return voucher{at, func(anchor *store.Anchor) error {
 		anchor.Stamp = reply

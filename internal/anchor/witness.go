@@ -62,21 +62,12 @@ func (w Witness) ask(ctx context.Context, r *request) (voucher, error) {
 }
 
 func (r *request) addCheckpoint() ([]byte, error) {
+	proof, err := r.prover.ProveGrowthFrom(r.known)
 	body := fmt.Appendf(nil, "old %d\n", r.known)
-	if r.known > 0 {
-		old, err := r.prover.RootAt(r.known)
-		if err != nil {
-			return nil, err
-		}
-		proof, err := r.prover.ProveGrowth(old)
-		if err != nil {
-			return nil, err
-		}
-		for _, hash := range proof {
-			body = fmt.Appendln(body, hash)
-		}
+	for _, hash := range proof {
+		body = fmt.Appendln(body, hash)
 	}
-	return slices.Concat(body, []byte("\n"), r.Note), nil
+	return slices.Concat(body, []byte("\n"), r.Note), err
 }
 
 // correct takes the witness's size from a 409. An error means that asking again is of no use.
@@ -97,12 +88,11 @@ func (r *request) correct(reply []byte) error {
 // accept takes this witness's signature from a reply, and leaves any others.
 func (w Witness) accept(c translog.Checkpoint, reply []byte) (voucher, error) {
 	c.Note = slices.Concat(c.Note, reply)
-	opened, err := note.Open(c.Note, note.VerifierList(w.Key))
 	valid := c.Cosignatures([]translog.Witness{w.Key})
-	if err != nil || len(valid) == 0 {
+	if len(valid) == 0 {
 		return voucher{}, errors.New("its reply has no valid cosignature by the key in --witness")
 	}
-	signature := opened.Sigs[0]
+	signature := valid[0].Signature
 	return voucher{valid[0].At, func(a *store.Anchor) (err error) {
 		// A signature of this witness that is there already is damaged, and would hide the new one.
 		others := slices.DeleteFunc(signatures(a.Checkpoint), func(s note.Signature) bool { return s.Name == signature.Name && s.Hash == signature.Hash })

@@ -60,18 +60,16 @@ func (p *Prover) ProveGrowth(old tlog.Tree) (tlog.TreeProof, error) {
 	return proof, nil
 }
 
-// RootAt returns the stored root of the first size entries, checked against the checkpoint.
-func (p *Prover) RootAt(size int64) (tlog.Tree, error) {
+// ProveGrowthFrom is ProveGrowth for the first size entries, whose root it takes from the stored hashes.
+func (p *Prover) ProveGrowthFrom(size int64) (tlog.TreeProof, error) {
 	if size < 0 || size > p.checkpoint.N {
-		return tlog.Tree{}, fmt.Errorf("a log of %d entries has no root at %d", p.checkpoint.N, size)
+		return nil, fmt.Errorf("a log of %d entries has no root at %d", p.checkpoint.N, size)
 	}
 	root, err := tlog.TreeHash(size, tlog.HashReaderFunc(p.hashes))
 	if err != nil {
-		return tlog.Tree{}, err
+		return nil, err
 	}
-	old := tlog.Tree{N: size, Hash: root}
-	_, err = p.ProveGrowth(old)
-	return old, err
+	return p.ProveGrowth(tlog.Tree{N: size, Hash: root})
 }
 
 // locate finds a stored hash: its tile, its height in the tile, and its place at that height.

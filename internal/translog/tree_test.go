@@ -96,8 +96,8 @@ func TestTreeTilesAndProofsAgreeWithTlog(t *testing.T) {
 			}
 		}
 		prover := translog.NewProver(l.checkpoint(), l.tiles)
-		if got := must(prover.RootAt(old.N)); got != old {
-			t.Fatalf("size %d: the root at %d is %v, want %v", size, old.N, got, old)
+		if !slices.Equal(must(prover.ProveGrowthFrom(old.N)), must(prover.ProveGrowth(old))) {
+			t.Fatalf("size %d: the stored root at %d gives another proof", size, old.N)
 		}
 		if old.N > 0 && !slices.Equal(must(prover.ProveGrowth(old)), must(tlog.ProveTree(size, old.N, l))) {
 			t.Fatalf("size %d: another proof of growth", size)
@@ -142,7 +142,7 @@ func TestProverRefuses(t *testing.T) {
 		"a fork":          {errOf(sound.ProveGrowth(tlog.Tree{N: 10, Hash: newLog(11).tree.Root()})), true},
 		"a longer log":    {errOf(sound.ProveGrowth(tlog.Tree{N: 301})), true},
 		"a later entry":   {errOf(sound.Prove(300, receipt(300))), false},
-		"a later root":    {errOf(sound.RootAt(301)), false},
+		"a later root":    {errOf(sound.ProveGrowthFrom(301)), false},
 	} {
 		if c.err == nil || errors.Is(c.err, translog.ErrDamaged) != c.damaged {
 			t.Errorf("%s: got %v", name, c.err)

@@ -35,13 +35,14 @@ func ParseWitness(vkey string) (Witness, error) {
 			return Witness{s.Verifier()}, nil
 		}
 	}
-	return Witness{}, fmt.Errorf("%q is not a witness's cosignature key, which looks like name+1a2b3c4d+BASE64", vkey)
+	return Witness{}, fmt.Errorf("%q is not a witness's Ed25519 cosignature key, which looks like name+1a2b3c4d+BASE64", vkey)
 }
 
 // A Cosignature is a witness's word that a checkpoint extends all that it saw before.
 type Cosignature struct {
-	Witness string
-	At      time.Time
+	Witness   string
+	At        time.Time
+	Signature note.Signature
 }
 
 // Cosignatures returns the valid cosignatures by the given witnesses.
@@ -52,8 +53,10 @@ func (c Checkpoint) Cosignatures(witnesses []Witness) []Cosignature {
 		if err != nil {
 			continue
 		}
-		if at, err := torchwood.CosignatureTimestamp(signature); err == nil {
-			found = append(found, Cosignature{Witness: w.Name(), At: time.Unix(at, 0)})
+		// Zero stands for no time, and the largest times wrap around. Either would precede every revocation.
+		seconds, err := torchwood.CosignatureTimestamp(signature)
+		if at := time.Unix(seconds, 0); err == nil && at.After(time.Unix(0, 0)) {
+			found = append(found, Cosignature{Witness: w.Name(), At: at, Signature: signature})
 		}
 	}
 	return found

@@ -32,21 +32,22 @@ digests = sha256
 ess_cert_id_alg = sha256
 `
 
+const asAuthority = " -subj /CN=tsa -CA root.pem -CAkey root.key -addext basicConstraints=critical,CA:FALSE -addext extendedKeyUsage=critical,timeStamping"
+
 func write(t *testing.T, dir, name, content string) {
 	if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 		t.Error(err)
 	}
 }
 
-// startAuthority serves `openssl ts -reply` over HTTP. Its root is root.pem in dir.
-func startAuthority(t *testing.T) (authority *anchor.Authority, dir string) {
+// startAuthority serves `openssl ts -reply` over HTTP, with further lines of configuration. Its root is root.pem in dir.
+func startAuthority(t *testing.T, settings ...string) (authority *anchor.Authority, dir string) {
 	t.Helper()
 	dir = t.TempDir()
 	const request = "req -x509 -newkey rsa:2048 -nodes -days 2 "
-	run(t, dir, "openssl", strings.Fields(request+"-subj /CN=root -keyout root.key -out root.pem")...)
-	run(t, dir, "openssl", strings.Fields(request+"-subj /CN=tsa -keyout tsa.key -out tsa.pem -CA root.pem -CAkey root.key "+
-		"-addext basicConstraints=critical,CA:FALSE -addext extendedKeyUsage=critical,timeStamping")...)
-	write(t, dir, "tsa.conf", authorityConfig)
+	openssl(t, dir, request+"-subj /CN=root -keyout root.key -out root.pem")
+	openssl(t, dir, request+"-keyout tsa.key -out tsa.pem"+asAuthority)
+	write(t, dir, "tsa.conf", authorityConfig+strings.Join(settings, "\n")+"\n")
 	write(t, dir, "serial", "01\n")
 
 	var files sync.Mutex
@@ -65,7 +66,7 @@ func startAuthority(t *testing.T) (authority *anchor.Authority, dir string) {
 		_ = command.Run() // a failure leaves a reply that certd refuses, and the reason in the test's output
 	}))
 	t.Cleanup(server.Close)
-	roots := must(translog.ParseRoots(must(os.ReadFile(filepath.Join(dir, "root.pem")))))
+	roots := must(translog.ParseRoots(read(dir, "root.pem")))
 	return &anchor.Authority{URL: must(url.Parse(server.URL)), Roots: roots}, dir
 }
 

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"certd/internal/attest"
 	"certd/internal/node"
 	"certd/internal/nodetest"
 	"certd/internal/verify"
@@ -28,14 +27,7 @@ func TestAnEarlierAnchorOutlivesARevocation(t *testing.T) {
 	await(t, "the time of the leak", func() bool { return time.Now().After(leaked) })
 	after := anchored()
 
-	keyring := must(attest.ParseKeyring(must(s.Config.Store.Keyring.Marshal())))
-	old := keyring.ActiveKID()
-	if err := keyring.Activate(keyring.Add(time.Now())); err != nil {
-		t.Fatal(err)
-	}
-	if err := keyring.Revoke(old, leaked); err != nil {
-		t.Fatal(err)
-	}
+	keyring := revoked(t, s, leaked)
 	rotated := s.Replica(func(c *node.Config) { c.Store.Keyring = keyring })
 
 	for name, trust := range map[string]verify.Trust{"the witness": trusting(witness), "the authority": {TSARoots: authority.Roots}} {
