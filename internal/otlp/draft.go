@@ -40,6 +40,7 @@ func translate(s *signal, e *encoding, limits intake.Limits, it item) (*cer.Draf
 	}
 	t := &translation{reader: newReader(e, it.data, limits), limits: limits, draft: new(cer.Draft)}
 	t.room += len(it.resource.kept.json) + len(it.scope.json)
+	t.optionalIDs = s == logs
 	if t.fields, t.attributes = t.reader.fields(s.item); t.err() != nil {
 		return nil, t.err()
 	}

@@ -1,14 +1,17 @@
 package otlp_test
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"fmt"
 	"math"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -169,6 +172,13 @@ func TestBadRequestsGetAStatusInTheirEncoding(t *testing.T) {
 		Want(http.StatusRequestEntityTooLarge, "8")
 	post(s.With(""), chat(1, "")).Want(http.StatusUnauthorized, "16")
 	s.Post("/otlp/v1/logs", "").Want(http.StatusOK).Is("", "{}")
+	s.Post("/otlp/v1/metrics", "{}").Want(http.StatusNotFound, "5")
+	if got := s.Post("/otlp/v1/metrics", "", asProtobuf).Want(http.StatusNotFound); !strings.HasPrefix(got.String(), "\x08\x05\x12") {
+		t.Errorf("got %q, want a google.rpc.Status", got)
+	}
+	if got := s.Get("/otlp/v1/traces").Want(http.StatusMethodNotAllowed).Header.Get("Allow"); got != "POST" {
+		t.Errorf("Allow is %q", got)
+	}
 	s.Get("/v1/log").Is("size", size)
 
 	post(s.Key("viewer", "viewer"), chat(1, "")).Want(http.StatusForbidden, "7")
@@ -205,7 +215,7 @@ func TestEqualLogEventsAreEachKeptOnce(t *testing.T) {
 	}
 	for range 2 {
 		s.Post("/otlp/v1/logs", `{"resourceLogs":[{"scopeLogs":[{"logRecords":[`+event("yes")+","+event("no")+","+event("yes")+
-			`,{"body":{"stringValue":"started"}},{"traceId":"01"}]}]}]}`).Is("partialSuccess/rejectedLogRecords", "1")
+			`,{"body":{"stringValue":"started"}},{"traceId":"not hex"}]}]}]}`).Is("partialSuccess/rejectedLogRecords", "1")
 	}
 	var inputs []string
 	for _, item := range s.Get("/v1/cers?kind=step&order=asc").Value("items").Items() {
@@ -213,6 +223,44 @@ func TestEqualLogEventsAreEachKeptOnce(t *testing.T) {
 	}
 	if got := strings.Join(inputs, " "); got != "yes no yes" {
 		t.Errorf("the records hold %q", got)
+	}
+}
+
+func TestAnEventWithInvalidIDsBelongsToNoTrace(t *testing.T) {
+	t.Parallel()
+	s := nodetest.Start(t)
+	s.Post("/otlp/v1/logs", `{"resourceLogs":[{"scopeLogs":[{"logRecords":[{"eventName":"gen_ai.choice","traceId":"0102","spanId":"03"}]}]}]}`).Is("", "{}")
+	hash := s.Get("/v1/cers?kind=step").Is("items/0/workflowId", "").Text("items/0/certificateHash")
+	s.Get("/v1/cers/"+hash).Is("cer/snapshot/otel/traceId", "", "cer/snapshot/otel/traceIdInvalid", "0102", "cer/snapshot/otel/spanIdInvalid", "03")
+}
+
+func TestEachSpellingThatProtobufAllows(t *testing.T) {
+	t.Parallel()
+	s := nodetest.Start(t)
+	span := chat(1, `"endTimeUnixNano":1.798884000000000001e18,"kind":3.0,`, attribute("a", `{"intValue":"-1e3"}`), attribute("b", `{"intValue":7.0}`),
+		attribute("c", `{"bytesValue":"-_8"}`), attribute("d", `{"doubleValue":"0.5"}`), attribute("e", `{"doubleValue":null}`))
+	s.Post("/otlp/v1/traces", `{"resourceSpans":[{"scopeSpans":[{"scope":{"name":"s","droppedAttributesCount":2},"spans":[`+span+`]}]}]}`).Is("", "{}")
+	const unknownGroup = "\xa3\x06\x08\x01\xa4\x06" // field 100
+	if reply := postProtobuf(s.Client, unknownGroup, protobufSpan(2)).Want(http.StatusOK); len(reply.Body) > 0 {
+		t.Fatalf("got %q", reply)
+	}
+	got := records(s.Client, trace)
+	has(got[0], "otel/endTimeUnixNano", "1798884000000000001", "otel/kind", "3", "otel/scope", `{"droppedAttributesCount":2,"name":"s"}`,
+		"otel/attributes", `{"a":-1000,"b":7,"c":"base64:+/8=","d":0.5,"e":"NaN","gen_ai.operation.name":"chat"}`)
+	has(got[1], "otel/spanId", "0000000000000002")
+}
+
+func TestAStalledExportCanBeRetried(t *testing.T) {
+	t.Parallel()
+	s := nodetest.Start(t, func(c *node.Config) { c.Load.StallTime = 50 * time.Millisecond })
+	conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Fprintf(conn, "POST /otlp/v1/traces HTTP/1.1\r\nHost: certd\r\nAuthorization: Bearer %s\r\nContent-Length: 9\r\n\r\n{", s.Secret)
+	if line, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, " 503 ") {
+		t.Errorf("got %q, %v; want 503", line, err)
 	}
 }
 

@@ -2,7 +2,6 @@ package otlp
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -11,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"certd/internal/canon"
 	"certd/internal/web"
@@ -150,51 +152,51 @@ func (c *jsonCursor) text() string {
 	return string(c.scalar())
 }
 
-// checked faults the cursor if a value did not parse. The parser's error would quote it.
-func (c *jsonCursor) checked(err error, what string) {
-	if err != nil {
-		c.fail(errors.New(what))
+// read takes a value by protobuf's rules for JSON. The fault is in our words, since the parser's would quote the value.
+func (c *jsonCursor) read(into proto.Message, fault string) {
+	if protojson.Unmarshal(c.raw(), into) != nil {
+		c.fail(errors.New(fault))
 	}
 }
 
-var standardAlphabet = strings.NewReplacer("-", "+", "_", "/", "=", "")
-
 func (c *jsonCursor) bytes() []byte {
-	data, err := base64.RawStdEncoding.DecodeString(standardAlphabet.Replace(c.text()))
-	c.checked(err, "a bytesValue is not base64")
-	return data
+	var v wrapperspb.BytesValue
+	c.read(&v, "a bytesValue is not base64")
+	return v.Value
 }
 
 func (c *jsonCursor) id() []byte {
-	data, err := hex.AppendDecode(nil, c.scalar())
-	c.checked(err, "a trace or span id is not hex")
+	data, err := hex.DecodeString(c.text())
+	if err != nil {
+		c.fail(errors.New("a trace or span id is not hex"))
+	}
 	return data
 }
 
 func (c *jsonCursor) boolean() bool {
-	value, err := strconv.ParseBool(string(c.scalar()))
-	c.checked(err, "a boolValue is not true or false")
-	return value
+	var v wrapperspb.BoolValue
+	c.read(&v, "a boolValue is not true or false")
+	return v.Value
 }
 
 func (c *jsonCursor) integer() int64 {
-	value, err := strconv.ParseInt(string(c.scalar()), 10, 64)
-	c.checked(err, "an integer or an enum is not a whole number of 64 bits")
-	return value
+	var v wrapperspb.Int64Value
+	c.read(&v, "an integer or an enum is not a whole number of 64 bits")
+	return v.Value
 }
 
 func (c *jsonCursor) nanos() uint64 {
-	value, err := strconv.ParseUint(string(c.scalar()), 10, 64)
-	c.checked(err, "a time is not a whole number of nanoseconds")
-	return value
+	var v wrapperspb.UInt64Value
+	c.read(&v, "a time is not a whole number of nanoseconds")
+	return v.Value
 }
 
 func (c *jsonCursor) double() float64 {
-	text := string(c.scalar())
-	if text == "null" { // as JavaScript writes NaN
+	if c.decoder.PeekKind() == 'n' { // as JavaScript writes NaN
+		c.raw()
 		return math.NaN()
 	}
-	value, err := strconv.ParseFloat(text, 64)
-	c.checked(err, "a doubleValue is not a number that a double can hold")
-	return value
+	var v wrapperspb.DoubleValue
+	c.read(&v, "a doubleValue is not a number that a double can hold")
+	return v.Value
 }

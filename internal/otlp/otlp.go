@@ -23,9 +23,15 @@ import (
 
 // Mount adds the routes to r, which must be under gate.Observe.
 func Mount(r chi.Router, gate *web.Gate, n *notary.Notary) {
-	for path, s := range map[string]*signal{"/otlp/v1/traces": traces, "/otlp/v1/logs": logs} {
-		r.Post(path, gate.Serve(gate.Keyed(func(c *web.Call) error { return export(c, n, s) }), writeStatus))
-	}
+	r.Route("/otlp", func(r chi.Router) {
+		for path, s := range map[string]*signal{"/v1/traces": traces, "/v1/logs": logs} {
+			r.Post(path, gate.Serve(gate.Keyed(func(c *web.Call) error { return export(c, n, s) }), writeStatus))
+		}
+		// An SDK that is given the endpoint sends its metrics there too.
+		r.NotFound(gate.Serve(func(*web.Call) error {
+			return refusal.NotFound.New("certd takes only /otlp/v1/traces and /otlp/v1/logs; for metrics, set OTEL_METRICS_EXPORTER=none")
+		}, writeStatus))
+	})
 }
 
 // An encoding is JSON or protobuf. A reply is in the encoding of its request.
@@ -127,7 +133,7 @@ func summarize(s *signal, faults []error) (rejected int, message string) {
 
 // rpcCodes are the codes of google.rpc.Status, by HTTP status.
 var rpcCodes = map[int]int{
-	http.StatusRequestTimeout:        4,
+	http.StatusNotFound:              5,
 	http.StatusForbidden:             7,
 	http.StatusRequestEntityTooLarge: 8,
 	http.StatusTooManyRequests:       8,
@@ -138,6 +144,9 @@ var rpcCodes = map[int]int{
 
 func writeStatus(c *web.Call, p web.Problem) {
 	const invalidArgument = 3
+	if p.Status == http.StatusRequestTimeout { // after which OTLP forbids a retry, so the spans would be lost
+		p.Status = http.StatusServiceUnavailable
+	}
 	e := encodingOf(c)
 	_ = c.Send(p.Status, e.contentType, e.status(cmp.Or(rpcCodes[p.Status], invalidArgument), p.Detail)) // Send never fails
 }

@@ -39,7 +39,7 @@ func (c *protobufCursor) message(known []field, read func(field)) {
 		number, kind, size := protowire.ConsumeTag(rest)
 		if size > 0 {
 			c.kind, rest = kind, rest[size:]
-			size = c.consume(rest)
+			size = c.consume(number, rest)
 		}
 		if size < 0 {
 			c.fail(errNotProtobuf)
@@ -54,19 +54,17 @@ func (c *protobufCursor) message(known []field, read func(field)) {
 	}
 }
 
-// consume takes in a value without looking inside it. Groups, which nest, are no part of OTLP.
-func (c *protobufCursor) consume(data []byte) (size int) {
+// consume takes in a value without looking inside it.
+func (c *protobufCursor) consume(number protowire.Number, data []byte) (size int) {
 	switch c.kind {
 	case protowire.VarintType:
 		c.number, size = protowire.ConsumeVarint(data)
 	case protowire.Fixed64Type:
 		c.number, size = protowire.ConsumeFixed64(data)
-	case protowire.Fixed32Type:
-		_, size = protowire.ConsumeFixed32(data)
 	case protowire.BytesType:
 		c.data, size = protowire.ConsumeBytes(data)
 	default:
-		size = -1
+		size = protowire.ConsumeFieldValue(number, c.kind, data)
 	}
 	return size
 }

@@ -35,7 +35,7 @@ var (
 	}
 
 	resourceFields = []field{{1, "attributes", true}}
-	scopeFields    = []field{{1, "name", false}, {2, "version", false}, {3, "attributes", true}}
+	scopeFields    = []field{{1, "name", false}, {2, "version", false}, {3, "attributes", true}, {4, "droppedAttributesCount", false}}
 	statusFields   = []field{{2, "message", false}, {3, "code", false}}
 	eventFields    = []field{{1, "timeUnixNano", false}, {2, "name", false}, {3, "attributes", true}, {4, "droppedAttributesCount", false}}
 	linkFields     = []field{{1, "traceId", false}, {2, "spanId", false}, {3, "traceState", false}, {4, "attributes", true},
@@ -114,9 +114,9 @@ func (r *reader) fields(known []field) (fields, attributes members) {
 				fields = append(fields, member{name, body})
 			}
 		case "traceId":
-			v = r.hexID(name, 16)
+			name, v = r.hexID(name, 16)
 		case "spanId", "parentSpanId":
-			v = r.hexID(name, 8)
+			name, v = r.hexID(name, 8)
 		case "startTimeUnixNano", "endTimeUnixNano", "timeUnixNano", "observedTimeUnixNano":
 			if nanos := r.nanos(); nanos != 0 {
 				v.text = strconv.FormatUint(nanos, 10)
@@ -150,16 +150,18 @@ func (r *reader) nested(known []field) value {
 	return r.object(fields)
 }
 
-// hexID reads an id. One of all zeros stands for none.
-func (r *reader) hexID(name string, size int) value {
+// hexID reads an id, and returns the name to keep it under. One of all zeros stands for none.
+func (r *reader) hexID(name string, size int) (string, value) {
 	id := r.id()
-	if !slices.ContainsFunc(id, func(b byte) bool { return b != 0 }) {
-		return value{}
-	}
-	if len(id) != size {
+	switch {
+	case !slices.ContainsFunc(id, func(b byte) bool { return b != 0 }):
+		return name, value{}
+	case len(id) != size && r.optionalIDs:
+		name += "Invalid"
+	case len(id) != size:
 		r.fail(fmt.Errorf("%s must be %d bytes long, but is %d", name, size, len(id)))
 	}
-	return value{text: hex.EncodeToString(id)}
+	return name, value{text: hex.EncodeToString(id)}
 }
 
 // members have distinct keys.

@@ -82,6 +82,8 @@ type reader struct {
 	levels int
 	// room bounds the pointers in retyped, which repeat their parents' names.
 	room int
+	// optionalIDs is set for a log record, which OTLP has a receiver keep even if its ids are invalid.
+	optionalIDs bool
 }
 
 var (
