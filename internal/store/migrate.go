@@ -47,7 +47,11 @@ func Migrate(ctx context.Context, url string) error {
 	if encoding != "UTF8" {
 		return fmt.Errorf("the database's encoding is %s, which cannot hold every name; create it with ENCODING 'UTF8'", encoding)
 	}
-	if err := runMigrations(ctx, conn); err != nil {
+	err = runMigrations(ctx, conn)
+	if statement, ok := errors.AsType[database.Error](err); ok {
+		err = statement.OrigErr // golang-migrate's own message quotes the whole file
+	}
+	if err != nil {
 		return fmt.Errorf("migrate the schema: %w", err)
 	}
 	return nil
