@@ -53,6 +53,7 @@ type Shell struct {
 
 	env     []string
 	account *syscall.Credential
+	stdin   *os.File
 }
 
 // New returns a shell in an empty directory. Its certd listens on a free port and keeps its data in data/.
@@ -129,26 +130,4 @@ func (s Shell) Certd(args ...string) Result {
 func (s Shell) Script(text string) Result {
 	s.T.Helper()
 	return s.Start("sh", "-euc", text).Wait()
-}
-
-// Commands returns the sh blocks in one section of a Markdown file, up to the next heading of any level.
-func Commands(t testing.TB, path, heading string) []string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, section, _ := strings.Cut(string(data), "\n"+heading+"\n")
-	var blocks []string
-	for i, part := range strings.Split(section, "```") {
-		if block, isShell := strings.CutPrefix(part, "sh\n"); i%2 == 1 && isShell {
-			blocks = append(blocks, block)
-		} else if i%2 == 0 && strings.Contains(part, "\n#") {
-			break
-		}
-	}
-	if len(blocks) == 0 {
-		t.Fatalf("%s has no sh block under %q", path, heading)
-	}
-	return blocks
 }

@@ -64,6 +64,9 @@ func (s Shell) Start(program string, args ...string) *Process {
 	s.T.Helper()
 	p := &Process{t: s.T, cmd: exec.Command(program, args...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = s.Dir, s.env, &p.stdout, &p.stderr
+	if s.stdin != nil {
+		p.cmd.Stdin = s.stdin
+	}
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: s.account}
 	p.cmd.WaitDelay = 5 * time.Second
 	dieWithTest(p.cmd.SysProcAttr)

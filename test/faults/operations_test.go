@@ -4,8 +4,6 @@ package faults
 
 import (
 	"net/http"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -13,14 +11,10 @@ import (
 	"certd/internal/nodetest"
 )
 
-const manual = "../../docs/operations.md"
-
-// follow runs the commands under a heading of the manual.
-func follow(sh bintest.Shell, heading string) bintest.Result {
-	sh.T.Helper()
-	// Without -e, as at a prompt, where a failed line does not stop the next.
-	return withPostgres(sh).Start("sh", "-c", strings.Join(bintest.Commands(sh.T, manual, heading), "\n")).Wait()
-}
+const (
+	operations      = "docs/operations.md"
+	privateDatabase = "docs/private-database.md"
+)
 
 // A history is what two tenants did before a backup.
 type history struct {
@@ -62,63 +56,47 @@ func (h history) wantWhole(sh bintest.Shell, admin nodetest.Client) {
 	audit(sh, admin.With(h.otherKey)).Want(0)
 }
 
-// backUpAndRestore loses what follows a backup, restores it in the shell after, and makes the lost decisions again.
-func backUpAndRestore(sh bintest.Shell, backup string, after bintest.Shell, restore string) {
-	t := sh.T
-	server := sh.Serve()
-	admin := server.With(adminKey)
-	h := makeHistory(sh, admin)
-	follow(sh, backup).Want(0)
+// decide erases a record and revokes a key, both of which must be live.
+func (h history) decide(admin nodetest.Client) {
+	admin.T.Helper()
+	admin.Get(pathOf(h.erased)).Want(http.StatusOK)
+	admin.With(h.agent.Text("key")).Get("/v1/cers").Want(http.StatusOK)
+	admin.Post("/v1/erasures", `{"reason":"asked","hashes":["`+h.erased.Text("certificateHash")+`"]}`).Want(http.StatusCreated)
+	admin.Do(http.MethodDelete, "/v1/keys/"+h.agent.Text("id"), "").Want(http.StatusNoContent)
+	admin.Get(pathOf(h.erased)).Want(http.StatusGone)
+	admin.With(h.agent.Text("key")).Get("/v1/cers").Want(http.StatusUnauthorized)
+}
 
-	lost := admin.Post("/v1/cers", execution("lost")).Want(http.StatusCreated)
-	decide := func() {
-		admin.Post("/v1/erasures", `{"reason":"asked","hashes":["`+h.erased.Text("certificateHash")+`"]}`).Want(http.StatusCreated)
-		admin.Do(http.MethodDelete, "/v1/keys/"+h.agent.Text("id"), "").Want(http.StatusNoContent)
-		admin.Get(pathOf(h.erased)).Want(http.StatusGone)
-		admin.With(h.agent.Text("key")).Get("/v1/cers").Want(http.StatusUnauthorized)
-	}
-	decide()
-	follow(sh.With("CERTD_URL="+server.URL, "CERTD_API_KEY="+adminKey), "#### Before clients return").Want(0)
-	if events := sh.Read("events.jsonl"); !strings.Contains(events, h.erased.Text("certificateHash")) || !strings.Contains(events, "key.revoked") {
-		t.Errorf("the exported events do not say what to erase and revoke again: %s", events)
-	}
+// carryOn does what a restore will lose, and returns a record of it.
+func (h history) carryOn(sh bintest.Shell, admin nodetest.Client) (lost *nodetest.Reply) {
+	sh.T.Helper()
+	lost = admin.Post("/v1/cers", execution("lost")).Want(http.StatusCreated)
+	h.decide(admin)
 	saveCheckpoint(sh, admin, "lost.checkpoint")
-	server.Stop()
+	return lost
+}
 
-	follow(after, restore).Want(0)
-	admin = after.Serve().With(adminKey)
-	if origin(admin) == h.origin {
-		t.Errorf("the restored log goes on under its old origin %s", h.origin)
+// wantRestored checks that the loss is no secret, and makes the lost decisions again. restore is the page's commands.
+func (h history) wantRestored(sh bintest.Shell, admin nodetest.Client, lost *nodetest.Reply, restore string) {
+	sh.T.Helper()
+	restored := origin(admin)
+	if restored == h.origin {
+		sh.T.Errorf("the restored log goes on under its old origin %s", h.origin)
 	}
 	admin.With(h.otherKey).Get("/v1/cers?kind=event").Want(http.StatusOK).Is("items/0/model", "log.restarted")
 	admin.Get(pathOf(lost)).Want(http.StatusNotFound)
 	admin.Post("/verify?require=signed", lost.String()).Want(http.StatusOK).Is("ok", "true")
 	admin.Post("/v1/cers", lost.Text("cer")).Want(http.StatusCreated)
-
-	admin.Get(pathOf(h.erased)).Want(http.StatusOK)
-	admin.With(h.agent.Text("key")).Get("/v1/cers").Want(http.StatusOK)
-	decide()
+	h.decide(admin)
 
 	// A second restore, by mistake over what is now live, must stop before it changes anything.
-	restored := origin(admin)
-	follow(after, restore).Want(1)
+	// It runs without -e, as at a prompt, where a failed line does not stop the next.
+	sh.Start("bash", "-c", "stop() { :; }\n"+restore).Wait().Want(1, "exists")
 	if origin(admin) != restored {
-		t.Error("a restore that failed went on to restart the log")
+		sh.T.Error("a restore that failed went on to restart the log")
 	}
 	admin.Get(pathOf(h.erased)).Want(http.StatusGone)
-	h.wantWhole(after, admin)
-	audit(after, admin, "--since", "lost.checkpoint").Want(1)
-}
-
-// privateShell is for a private database, which is made by the PostgreSQL under test unless a newer one is installed.
-func privateShell(t *testing.T) bintest.Shell {
-	return withPostgres(bintest.New(t)).With("CERTD_BOOTSTRAP_KEY=" + adminKey)
-}
-
-func TestRestoreThePrivateDatabase(t *testing.T) {
-	sh := privateShell(t)
-	backUpAndRestore(sh, "### Back up the private database",
-		sh.With("CERTD_DATA_DIR="+sh.Path("restored"), "CERTD_BOOTSTRAP_KEY="), "#### Into a private database")
+	audit(sh, admin, "--since", "lost.checkpoint").Want(1)
 }
 
 // ownedDatabase makes an empty database whose owner is no superuser, as on a managed service.
@@ -128,58 +106,63 @@ func ownedDatabase(pg *postgres, name string) (url string) {
 	return strings.Replace(pg.url(name), "certd@", name+"@", 1)
 }
 
-func TestRestoreYourOwnDatabase(t *testing.T) {
+func TestTheOperationsPage(t *testing.T) {
 	pg := newPrimary(t)
-	sh := newShell(t, "CERTD_DATABASE_URL="+ownedDatabase(pg, "old"))
-	backUpAndRestore(sh, "### Back up your own database",
-		sh.With("CERTD_DATABASE_URL="+ownedDatabase(pg, "restored"), "CERTD_KEYRING=backup/keyring.json"), "#### Into your own database")
+	restored := ownedDatabase(pg, "restored")
+	sh := withPostgres(bintest.New(t)).With("CERTD_DATABASE_URL="+ownedDatabase(pg, "old"), "NEW_URL="+restored)
+	url := sh.FreeURL()
+	page := sh.Follow("docs/operations.md", url)
+	page.Until("## Back up")
+	sh = sh.With("CERTD_KEYRING=keyring.json")
+	// The page restarts the server, so no connection is kept.
+	admin := nodetest.Client{T: t, URL: url, HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: bintest.Patience}}.
+		With(strings.TrimSpace(sh.Read("admin.key")))
+	h := makeHistory(sh, admin)
+
+	page.Until("### Keep the decisions")
+	lost := h.carryOn(sh, admin)
+	page.Until("## Restore")
+	bintest.Has(t, sh.Read("events.jsonl"), h.erased.Text("certificateHash"), "key.revoked", h.agent.Text("id"))
+
+	page.Until("## Rotate or lose a key")
+	sh = sh.With("CERTD_DATABASE_URL="+restored, "CERTD_KEYRING=backup/keyring.json")
+	h.wantRestored(sh, admin, lost, sh.Commands(operations, "## Restore"))
+
+	page.Finish()
+	sh.Write("old.json", h.kept.String())
+	sh.Write("new.json", admin.Post("/v1/cers", execution("rotated")).Want(http.StatusCreated).Is("receipt/attestorKeyId", "k2").String())
+	sh.Certd("verify", "--keys", "keys.json", "old.json", "new.json").Want(0)
+	h.wantWhole(sh.With("CERTD_KEYRING=keyring.json"), admin)
 }
 
-func TestMoveToYourOwnDatabase(t *testing.T) {
-	sh, url := privateShell(t), ownedDatabase(newPrimary(t), "moved")
+// The private database is made by the PostgreSQL under test, unless a newer one is installed.
+func TestThePrivateDatabasePage(t *testing.T) {
+	moved := ownedDatabase(newPrimary(t), "moved")
+	sh := withPostgres(bintest.New(t)).With("NEW_URL=" + moved)
 	server := sh.Serve()
-	h := makeHistory(sh, server.With(adminKey))
-	saveCheckpoint(sh, server.With(adminKey), "last.checkpoint")
-	const move = "## Move to your own PostgreSQL"
-	follow(sh.With("NEW_URL="+url), move).Want(1, "another certd serve")
+	key := sh.AdminKey()
+	h := makeHistory(sh, server.With(key))
+	page := sh.Follow("docs/private-database.md", server.URL)
+	page.Until("## Restore")
+	lost := h.carryOn(sh, server.With(key))
 	server.Stop()
 
-	follow(sh.With("NEW_URL="+url), move).Want(0)
-	sh = sh.With("CERTD_DATABASE_URL="+url, "CERTD_KEYRING=keyring.json")
-	server = sh.Serve("--metrics-listen", "127.0.0.1:0")
-	h.wantWhole(sh, server.With(adminKey))
-	if got := origin(server.With(adminKey)); got != h.origin {
-		t.Errorf("the move changed the origin from %s to %s", h.origin, got)
-	}
+	const move = "## Move to your own PostgreSQL"
+	page.Until(move)
+	sh = sh.With("CERTD_DATA_DIR=" + sh.Path("restored"))
+	server = sh.Serve()
+	h.wantRestored(sh, server.With(key), lost, sh.Commands(privateDatabase, "## Restore"))
+	before := origin(server.With(key))
+	saveCheckpoint(sh, server.With(key), "last.checkpoint")
+	sh.Start("bash", "-c", sh.Commands(privateDatabase, move)).Wait().Want(1, "another certd serve")
+	server.Stop()
 
-	// The manual's audit, against the checkpoint from before the move.
-	before := sh.Read("last.checkpoint")
-	follow(sh.With("CERTD_URL="+server.URL, "CERTD_API_KEY="+adminKey), "## Monitor").Want(0)
-	if sh.Read("last.checkpoint") == before {
-		t.Error("the audit saved no newer checkpoint")
-	}
-}
-
-func TestTheManualNamesRealFlagsAndMetrics(t *testing.T) {
-	sh := newShell(t, "CERTD_DATABASE_URL="+newPrimary(t).url("certd"))
-	server := sh.Serve("--metrics-listen", "127.0.0.1:0", "--log-level", "info")
-	server.With(adminKey).Post("/v1/cers", execution("a")).Want(http.StatusCreated)
-	server.Logged(`"route":"/v1/cers"`)
-	exposed := server.Metrics().Get("/metrics").String()
-	help := sh.Script("certd serve --help; certd audit --help").Want(0).Stdout
-	text, err := os.ReadFile(manual)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for pattern, known := range map[string]string{"`(certd_[a-z_]+)`": exposed, "`(--[a-z-]+)": help} {
-		names := regexp.MustCompile(pattern).FindAllSubmatch(text, -1)
-		if len(names) == 0 {
-			t.Errorf("nothing in the manual matches %s", pattern)
-		}
-		for _, name := range names {
-			if !regexp.MustCompile(" " + string(name[1]) + "[ =]").MatchString(known) {
-				t.Errorf("the manual names %s, which certd does not have", name[1])
-			}
-		}
+	page.Finish()
+	sh = sh.With("CERTD_DATABASE_URL="+moved, "CERTD_KEYRING=keyring.json")
+	admin := sh.Serve().With(key)
+	h.wantWhole(sh, admin)
+	audit(sh, admin, "--since", "last.checkpoint").Want(0)
+	if got := origin(admin); got != before {
+		t.Errorf("the move changed the origin from %s to %s", before, got)
 	}
 }

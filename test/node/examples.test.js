@@ -1,3 +1,5 @@
+// The helpers of examples/, on a bad network. test/peers runs every example as the manual does.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
@@ -5,21 +7,6 @@ import { listen, run, succeed, tool, useCertd } from "./certd.js";
 
 const certd = useCertd();
 const recordsOf = async (appId) => (await certd.call(200, `/v1/cers?appId=${appId}`)).items;
-
-test("curl", async () => {
-  assert.match(await succeed("sh", ["examples/curl/workflow.sh"], certd.env), /^VERIFIED$/m);
-  assert.deepEqual((await recordsOf("example-curl")).map((record) => record.kind), ["decision", "step", "tool"]);
-});
-
-test("Go", async () => {
-  const printed = await succeed("go", ["run", "./examples/go"], certd.env);
-  assert.deepEqual((await recordsOf("example-go")).map((record) => `VERIFIED ${record.certificateHash}\n`), [printed]);
-});
-
-test("a governed action", async () => {
-  await succeed("python3", ["-B", "examples/actions/purchase_order.py"], certd.env);
-  assert.notEqual((await certd.call(200, "/v1/actions")).items.length, 0);
-});
 
 /** Gives each request a 429, a 503, and then a lost reply after certd has stored it. The fourth try gets through. */
 function unreliable(tries) {
