@@ -2,8 +2,9 @@ GO ?= go
 # Heavy test-only dependencies live in modules of their own.
 MODULES := . bench $(patsubst %/go.mod,%,$(wildcard test/*/go.mod))
 TAGS := deploy,faults
+FUZZTIME ?= 1m
 
-.PHONY: build run test lint interop e2e faults deploy-check bench dist
+.PHONY: build run test lint fuzz interop e2e faults deploy-check bench dist
 
 build: # bin/certd
 	$(GO) build -o bin/certd ./cmd/certd
@@ -17,6 +18,10 @@ test: # needs only Go; uses a real PostgreSQL
 lint: # every module, tests too
 	lint=$$($(GO) tool -modfile=tools/go.mod -n golangci-lint) && for module in $(MODULES); do \
 		(cd $$module && $(GO) vet -tags $(TAGS) ./... && $$lint run --build-tags $(TAGS)) || exit; done
+
+fuzz: # every Fuzz function in turn, for FUZZTIME each
+	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' cmd internal | while IFS=': ' read -r file _ name; do \
+		$(GO) test ./$${file%/*} -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit; done
 
 interop: build # other people's clients and verifiers, and the examples; needs Node, Python and OpenSSL
 	cd test/node && npm ci && CERTD_BIN=$(CURDIR)/bin/certd npm test
