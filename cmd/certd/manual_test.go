@@ -36,6 +36,7 @@ func TestTheActionsPage(t *testing.T) {
 	admin.Get("/v1/actions").Is("items/0/state", "approved", "items/0/rule", "small refunds")
 	admin.Post("/v1/actions", `{"idempotencyKey":"a","targetSystem":"s","actionType":"delete","title":"t"}`).Is("state", "denied")
 	admin.Post("/v1/actions", `{"idempotencyKey":"b","targetSystem":"s","actionType":"pay","title":"t","amount":10001}`).Is("approvalsRequired", "2")
+	admin.Post("/v1/actions", `{"idempotencyKey":"c","targetSystem":"s","actionType":"refund","title":"t","amount":-9}`).Is("state", "pending")
 }
 
 func TestTheRetentionPage(t *testing.T) {

@@ -34,12 +34,12 @@ def new_key(name, capability):
 
 rule = {
     "name": "example: large orders",
-    "when": "action.targetSystem == 'example-erp' && action.amount > 1000",
+    "when": "action.targetSystem == 'example-erp' && has(action.amount) && action.amount > 1000",
     "effect": "approve",
     "risk": "high",
 }
 others = [r for r in call(ADMIN, "GET", "/v1/policy")["rules"] if r["name"] != rule["name"]]
-call(ADMIN, "PUT", "/v1/policy", {"rules": [rule, *others]})
+call(ADMIN, "PUT", "/v1/policy", {"rules": [*others, rule]})  # last, so that it overrides no rule of yours
 agent = new_key("buying-agent", "action.propose:example-erp/*")
 approver = new_key("purchasing-lead", "action.approve:example-erp/*")
 

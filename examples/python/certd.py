@@ -27,8 +27,14 @@ class CertdError(Exception):
 
 
 def _copy(value):
-    """Freezes a value as JSON, so that a later change to it is not what gets sealed."""
-    return json.loads(json.dumps(value, allow_nan=False))
+    """Freezes a value as JSON, so that a later change to it is not what gets sealed.
+
+    What JSON cannot hold becomes text, since a tool that has run must leave a record.
+    """
+    try:
+        return json.loads(json.dumps(value, default=str), parse_constant=str)
+    except (TypeError, ValueError):  # a cycle, or a key such as a tuple
+        return str(value)
 
 
 class Certd:
@@ -71,7 +77,8 @@ class Certd:
 
         @contextlib.contextmanager
         def recording(record, args, kwargs):
-            record["input"] = _copy(inspect.signature(function).bind(*args, **kwargs).arguments)
+            arguments = inspect.signature(function).bind(*args, **kwargs).arguments
+            record["input"] = {name: _copy(value) for name, value in arguments.items() if name not in ("self", "cls")}
             try:
                 yield
             except Exception as error:
@@ -83,8 +90,9 @@ class Certd:
             record = {}
             try:
                 with recording(record, args, kwargs):
-                    record["output"] = function(*args, **kwargs)
-                return record["output"]
+                    result = function(*args, **kwargs)
+                record["output"] = _copy(result)
+                return result
             finally:
                 if "output" in record or "error" in record:
                     self.seal(kind="tool", name=function.__name__, **record)
@@ -94,8 +102,9 @@ class Certd:
             record = {}
             try:
                 with recording(record, args, kwargs):
-                    record["output"] = await function(*args, **kwargs)
-                return record["output"]
+                    result = await function(*args, **kwargs)
+                record["output"] = _copy(result)
+                return result
             finally:
                 if "output" in record or "error" in record:
                     await asyncio.to_thread(self.seal, kind="tool", name=function.__name__, **record)

@@ -1,4 +1,6 @@
-// A small certd client to copy into your project. It needs only fetch.
+// A small certd client to copy into your project. It needs only Node.
+
+import { inspect } from "node:util";
 
 export interface Package {
   certificateHash: string;
@@ -38,18 +40,21 @@ export class CertdError extends Error {
 
 const attempts = 8;
 
-/** JSON.stringify alone would turn NaN into null, and null would be sealed. */
+/** JSON.stringify alone would turn NaN into null, and refuse a bigint. Both become text. */
 function toJSON(value: unknown): string {
-  return JSON.stringify(value ?? null, (name, member: unknown) => {
-    if (typeof member === "number" && !Number.isFinite(member)) {
-      throw new TypeError(`"${name}" is ${member}, which JSON cannot hold`);
-    }
-    return member;
-  });
+  return JSON.stringify(value ?? null, (_, member: unknown) =>
+    typeof member === "bigint" || (typeof member === "number" && !Number.isFinite(member)) ? String(member) : member,
+  );
 }
 
 /** Freezes a value as JSON, so that a later change to it is not what gets sealed. */
-const copy = (value: unknown): unknown => JSON.parse(toJSON(value));
+function copy(value: unknown): unknown {
+  try {
+    return JSON.parse(toJSON(value));
+  } catch {
+    return inspect(value); // a cycle or a function; a tool that has run must still leave a record
+  }
+}
 
 export class Certd {
   protected readonly options: Options;
@@ -102,7 +107,7 @@ export class Certd {
         await this.seal({ ...call, error: String(error) || "failed" });
         throw error;
       }
-      await this.seal({ ...call, output: output ?? null });
+      await this.seal({ ...call, output: copy(output) });
       return output;
     };
   }
