@@ -154,7 +154,8 @@ func TestThePrivateDatabasePage(t *testing.T) {
 	h.wantRestored(sh, server.With(key), lost, sh.Commands(privateDatabase, "## Restore"))
 	before := origin(server.With(key))
 	saveCheckpoint(sh, server.With(key), "last.checkpoint")
-	sh.Start("bash", "-c", sh.Commands(privateDatabase, move)).Wait().Want(1, "another certd serve")
+	sh.Start("bash", "-c", sh.Commands(privateDatabase, move)).Wait().Want(1)
+	server.With(key).Post("/v1/cers", execution("not moved yet")).Want(http.StatusCreated)
 	server.Stop()
 
 	page.Finish()
