@@ -379,7 +379,7 @@ paths:
       summary: Verify a file
       description: |
         Takes a record, a project bundle or a package of one, in UTF-8 or in UTF-16 with a byte-order mark.
-        It also takes an evidence pack, which gets a `PackVerdict`.
+        It also takes an evidence pack or a JSON Lines export, which gets a `PackVerdict`.
         Readable JSON gets 200 and a verdict, whether it passes or not. Anything else gets 400, which says
         nothing about tampering.
       security: []

@@ -18,7 +18,7 @@ for target in $targets; do
 	echo "Building $name" >&2
 	mkdir "$stage/$name"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch "${GO:-go}" build -trimpath -ldflags='-s -w' -o "$stage/$name/" ./cmd/certd
-	cp -R README.md docs "$stage/$name"
+	git ls-files README.md CHANGELOG.md openapi.yaml docs examples deploy | tar -cf - -T - | tar -xf - -C "$stage/$name"
 	case $os in
 	windows) (cd "$stage" && zip -qrX "dist/$name.zip" "$name") ;;
 	*) tar -C "$stage" --owner=0 --group=0 --numeric-owner -czf "$stage/dist/$name.tar.gz" "$name" ;;

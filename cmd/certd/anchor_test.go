@@ -31,7 +31,7 @@ func TestAnchorFlags(t *testing.T) {
 	}{
 		{"needs an http or https URL", anchorFlags{Witness: []string{vkey}, AnchorInterval: time.Second}},
 		{"needs an http or https URL", anchorFlags{Witness: []string{vkey + "@ftp://user:hush@witness.example"}, AnchorInterval: time.Second}},
-		{"not a witness's cosignature key", anchorFlags{Witness: []string{"name@" + address}, AnchorInterval: time.Second}},
+		{"not a witness's Ed25519 cosignature key", anchorFlags{Witness: []string{"name@" + address}, AnchorInterval: time.Second}},
 		{"given twice", anchorFlags{Witness: []string{vkey + "@" + address, vkey + "@" + address}, AnchorInterval: time.Second}},
 		{"needs --tsa-root", anchorFlags{TSAURL: address, AnchorInterval: time.Second}},
 		{"must be an http or https URL", anchorFlags{TSAURL: "tsa.example", AnchorInterval: time.Second}},

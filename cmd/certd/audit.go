@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"time"
 
@@ -16,11 +17,11 @@ import (
 )
 
 type auditCommand struct {
-	URL            string `name:"url" default:"http://127.0.0.1:8080" help:"The server to audit."`
-	APIKey         string `name:"api-key" required:"" placeholder:"KEY" help:"A key with the role auditor. Its tenant's log is audited."`
+	URL            serverURL `name:"url" default:"http://127.0.0.1:8080" help:"The server to audit."`
+	APIKey         string    `name:"api-key" required:"" placeholder:"KEY" help:"A key with the role auditor. Its tenant's log is audited."`
 	trustFlags     `embed:""`
 	Since          string           `placeholder:"FILE" help:"A saved checkpoint that the log must extend."`
-	Save           string           `placeholder:"FILE" help:"Where to save the checkpoint after a pass. It may be the file of --since."`
+	Save           string           `placeholder:"FILE" help:"Where to save the checkpoint after a pass. If it exists, it is also the default for --since."`
 	Require        verify.Assurance `default:"logged" help:"The lowest assurance that passes: logged or witnessed."`
 	MaxVerifyDepth int              `default:"${verifyDepth}" help:"The deepest nesting to read."`
 	JSON           bool             `name:"json" help:"Print the verdict as a line of JSON."`
@@ -32,7 +33,7 @@ func (c auditCommand) Run(ctx context.Context) error {
 		return unusable(errors.New(printable(err.Error()))) // it may quote the server
 	}
 	if !c.JSON {
-		printResult(c.URL, &verdict.Result)
+		printResult(string(c.URL), &verdict.Result)
 		for _, r := range verdict.Restarts {
 			printLine("  - Restarted at %s, by entry %d, as %s", r.At, r.LogIndex, r.Origin)
 		}
@@ -59,7 +60,10 @@ func (c auditCommand) audit(ctx context.Context) (*evidence.AuditVerdict, error)
 		return nil, err
 	}
 	v.Require, v.MaxDepth = c.Require, min(c.MaxVerifyDepth, maxDepth)
-	options := evidence.AuditOptions{URL: c.URL, APIKey: c.APIKey}
+	options := evidence.AuditOptions{URL: string(c.URL), APIKey: c.APIKey}
+	if _, err := os.Stat(c.Save); c.Since == "" && !errors.Is(err, fs.ErrNotExist) {
+		c.Since = c.Save // or a rewritten log would replace the only evidence against it
+	}
 	if options.Since, err = readSaved(c.Since, v.Trust); err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ func TestPacksAndAuditsAtThePrompt(t *testing.T) {
 		phrase string
 	}{
 		{audit + "--since saved --save saved --json", 0, `"complete":true`},
+		{audit + "--save saved --url $CERTD_URL/console/", 0, "It extends the saved checkpoint"},
 		{audit + "--require witnessed", exitFailed, "ASSURANCE_TOO_LOW"},
 		{audit + "--tenant other", exitFailed, "WRONG_TENANT"},
 		{audit + "--since keys.json", exitUnusable, "--since"},

@@ -96,6 +96,9 @@ func greet(scheme string, address *net.TCPAddr, keyFile string) {
 	if keyFile != "" {
 		key = "$(cat '" + strings.ReplaceAll(keyFile, "'", `'\''`) + "')"
 	}
-	fmt.Printf("certd %s is listening on %s\nSeal a first record:\n\n"+
+	fmt.Printf("certd %s is listening on %s\nIts console is at %[2]s/console/, and takes an API key.\nSeal a first record:\n\n"+
 		"  curl %[2]s/v1/cers -H \"Authorization: Bearer %s\" -d '{\"model\":\"gpt-4o\",\"input\":\"Hello\",\"output\":\"Hi\"}'\n\n", release.Version, url, key)
+	if keyFile == "" {
+		fmt.Println("If you have no key, `certd tenant admin-key default` makes one.")
+	}
 }

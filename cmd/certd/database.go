@@ -117,7 +117,7 @@ func (f databaseFlags) privateKeyring(dir string) (*attest.Keyring, error) {
 		return nil, fmt.Errorf("%w; the database in %s cannot be used without the keyring that it was made with", err, dir)
 	}
 	if _, err := createKeyring(path, ""); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
+		return nil, fmt.Errorf("%w; choose another directory with --data-dir", err)
 	}
 	return attest.LoadKeyring(path)
 }
@@ -140,6 +140,9 @@ func createKeyring(path, nodeID string) (*attest.Keyring, error) {
 
 // withNotary runs a short command against the database, whether or not a server is running.
 func (f databaseFlags) withNotary(ctx context.Context, do func(*notary.Notary) error) (err error) {
+	if dir, absent := f.lacksDatabase(); absent {
+		fmt.Fprintf(os.Stderr, "Making a new node in %s. If you meant one that exists, give its --data-dir or --database-url.\n", dir)
+	}
 	d, err := f.open(ctx, localpg.Attach, zap.NewNop())
 	if err != nil {
 		return err
@@ -155,14 +158,14 @@ func (f databaseFlags) withNotary(ctx context.Context, do func(*notary.Notary) e
 
 // withExisting is withNotary for a command that has no use for a new database, so that a forgotten flag does not make one.
 func (f databaseFlags) withExisting(ctx context.Context, do func(*notary.Notary) error) error {
-	if f.DatabaseURL == "" && f.DatabaseURLFile == "" {
-		dir, err := f.dataDir()
-		if err != nil {
-			return err
-		}
-		if !holdsDatabase(dir) {
-			return unusable(fmt.Errorf("there is no database in %s; give the --data-dir or --database-url that serve uses", dir))
-		}
+	if dir, absent := f.lacksDatabase(); absent {
+		return unusable(fmt.Errorf("there is no database in %s; give the --data-dir or --database-url that serve uses", dir))
 	}
 	return f.withNotary(ctx, do)
+}
+
+// lacksDatabase reports whether the flags name a private database that has not been made.
+func (f databaseFlags) lacksDatabase() (dir string, absent bool) {
+	dir, err := f.dataDir()
+	return dir, err == nil && f.DatabaseURL == "" && f.DatabaseURLFile == "" && !holdsDatabase(dir)
 }

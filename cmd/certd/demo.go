@@ -4,15 +4,14 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"certd/internal/demo"
 )
 
 type demoCommand struct {
-	URL     string `default:"http://127.0.0.1:8080" help:"The server to seed."`
-	APIKey  string `name:"api-key" placeholder:"SECRET" help:"An admin key. Default: admin.key in the data directory."`
-	DataDir string `placeholder:"DIR" help:"Where admin.key lives. Default: as for serve."`
+	URL     serverURL `default:"http://127.0.0.1:8080" help:"The server to seed."`
+	APIKey  string    `name:"api-key" placeholder:"SECRET" help:"An admin key. Default: admin.key in the data directory."`
+	DataDir string    `placeholder:"DIR" help:"Where admin.key lives. Default: as for serve."`
 }
 
 func (c demoCommand) Run(ctx context.Context) error {
@@ -28,7 +27,7 @@ func (c demoCommand) Run(ctx context.Context) error {
 		}
 		source = "the key in " + file
 	}
-	seeded, err := demo.Seed(ctx, c.URL, secret)
+	seeded, err := demo.Seed(ctx, string(c.URL), secret)
 	if err != nil {
 		return err
 	}
@@ -36,6 +35,6 @@ func (c demoCommand) Run(ctx context.Context) error {
 	if seeded {
 		news = "Added a few records, three workflows and two governed actions."
 	}
-	_, err = fmt.Printf("%s\nOpen %s/console/ and sign in with %s.\n", news, strings.TrimSuffix(c.URL, "/"), source)
+	_, err = fmt.Printf("%s\nOpen %s/console/ and sign in with %s.\n", news, c.URL, source)
 	return err
 }

@@ -10,14 +10,17 @@ import (
 	"time"
 
 	"certd/internal/attest"
+	"certd/internal/cer"
+	"certd/internal/intake"
 )
 
 type keyringCommand struct {
-	Init     keyringInitCommand     `cmd:"" help:"Make a keyring."`
-	Add      keyringAddCommand      `cmd:"" help:"Add a receipt key, and print its id. It is published, but does not sign yet."`
-	Activate keyringActivateCommand `cmd:"" help:"Sign with a key that every replica already has."`
-	Revoke   keyringRevokeCommand   `cmd:"" help:"Say that a key can no longer be trusted."`
-	Public   keyringPublicCommand   `cmd:"" help:"Print the public key document."`
+	Init      keyringInitCommand      `cmd:"" help:"Make a keyring."`
+	Add       keyringAddCommand       `cmd:"" help:"Add a receipt key, and print its id. It is published, but does not sign yet."`
+	Activate  keyringActivateCommand  `cmd:"" help:"Sign with a key that every replica already has."`
+	Revoke    keyringRevokeCommand    `cmd:"" help:"Say that a key has leaked. All that it ever signed then fails, unless it was anchored before. A routine rotation needs no revocation."`
+	Reinstate keyringReinstateCommand `cmd:"" help:"Take back a revocation that was a mistake."`
+	Public    keyringPublicCommand    `cmd:"" help:"Print the public key document."`
 }
 
 func (f keyringFlags) load() (path string, keyring *attest.Keyring, err error) {
@@ -94,16 +97,32 @@ func (c keyringActivateCommand) Run() error {
 
 type keyringRevokeCommand struct {
 	keyringFlags `embed:""`
-	KID          string    `arg:"" name:"kid" help:"The key's id."`
-	At           time.Time `placeholder:"TIME" help:"When the key may first have leaked (RFC 3339). Default: now."`
+	KID          string `arg:"" name:"kid" help:"The key's id."`
+	At           string `placeholder:"TIME" help:"When the key may first have leaked (RFC 3339). Default: now."`
 }
 
 func (c keyringRevokeCommand) Run() error {
-	if now := time.Now(); c.At.IsZero() || c.At.After(now) {
-		c.At = now
+	at, ok := intake.ParseTime(c.At)
+	if !ok && c.At != "" {
+		return unusable(errors.New("--at " + intake.TimeHint))
 	}
-	return c.change(func(k *attest.Keyring) error { return k.Revoke(c.KID, c.At) },
-		"Restart every replica with this keyring, and give verifiers the new key document.")
+	if !ok || at.After(time.Now()) {
+		at = time.Now()
+	}
+	return c.change(func(k *attest.Keyring) error { return k.Revoke(c.KID, at) }, fmt.Sprintf(
+		"Every receipt by key %s now fails, however old, unless a witness or a time stamp saw it before %s.\n"+
+			"If the key has not leaked, `certd keyring reinstate %[1]s` takes this back.\n"+
+			"If it has, restart every replica with this keyring, and give verifiers the new key document.", c.KID, cer.FormatTime(at)))
+}
+
+type keyringReinstateCommand struct {
+	keyringFlags `embed:""`
+	KID          string `arg:"" name:"kid" help:"The key's id."`
+}
+
+func (c keyringReinstateCommand) Run() error {
+	return c.change(func(k *attest.Keyring) error { return k.Reinstate(c.KID) },
+		"Restart every replica with this keyring. A verifier that still has a key document with the revocation goes on refusing the key.")
 }
 
 type keyringPublicCommand struct {

@@ -36,7 +36,7 @@ func TestRotateAndRevoke(t *testing.T) {
 	sh.Certd("verify", "--keys", "keys.json", "first.json", "added.json", "activated.json").Want(0)
 	sh.Certd("verify", "--keys", "stale-keys.json", "activated.json").Want(exitFailed)
 
-	sh.Certd("keyring", "revoke", "k1").Want(0)
+	sh.Certd("keyring", "revoke", "k1").Want(0, "Every receipt by key k1 now fails")
 	sh.Certd("keyring", "activate", "k1").Want(exitFailed, "revoked")
 	run("revoked.json", kid)
 	sh.Certd("verify", "--keys", "keys.json", "activated.json", "revoked.json").Want(0)
@@ -45,6 +45,7 @@ func TestRotateAndRevoke(t *testing.T) {
 	if public := sh.Certd("keyring", "public").Line(); public != sh.Read("keys.json") {
 		t.Errorf("keyring public printed %s, but the server published %s", public, sh.Read("keys.json"))
 	}
+	sh.Script("certd keyring reinstate k1 && certd keyring public > again.json && certd verify --keys again.json first.json").Want(0, "VERIFIED")
 }
 
 func TestAChangeReachesTheFileBehindALink(t *testing.T) {

@@ -18,7 +18,7 @@ type logCommand struct {
 type logArgs struct {
 	databaseFlags `embed:""`
 	Name          string `arg:"" optional:"" help:"The tenant's name."`
-	All           bool   `env:"-" help:"Every tenant, in place of a name."`
+	All           bool   `help:"Every tenant, in place of a name."`
 }
 
 func (a logArgs) each(ctx context.Context, do func(n *notary.Notary, tenant string) error) error {

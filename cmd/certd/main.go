@@ -59,12 +59,17 @@ func run(ctx context.Context, args []string) int {
 	parser := kong.Must(new(commands), kong.Name("certd"), kong.DefaultEnvars("CERTD"), kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Description("certd seals what AI agents do into signed, logged, verifiable records."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), limitDefaults())
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	case args[0] == "--version":
+		args = []string{"version"}
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		err = unusable(fmt.Errorf("%w (see certd --help)", err))
+		err = unusable(fmt.Errorf("%w (see certd --help, or certd COMMAND --help)", err))
 	} else {
 		err = command.Run()
 	}

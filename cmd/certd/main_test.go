@@ -64,6 +64,11 @@ func TestMisuseExitsWith3AndMakesNothing(t *testing.T) {
 		"serve --read-database-url-file absent": "absent",
 		"serve --tls-cert empty":                "--tls-key",
 		"serve --tls-cert empty --tls-key none": "TLS certificate",
+		"serve --listen 8080":                   "a host and a port",
+		"demo --url localhost:8080":             "must look like",
+		"keyring revoke k1 --at 2027-01-01":     "RFC 3339",
+		"log restart":                           "--all",
+		"verify --require integrity .":          "folder",
 		"tenant create a/b":                     "name",
 		"tenant admin-key default":              "no database in",
 		"log restart default":                   "no database in",
@@ -79,7 +84,7 @@ func TestEveryFlagHasAVariable(t *testing.T) {
 	t.Parallel()
 	sh := bintest.New(t)
 	flag := regexp.MustCompile(`(?m)^ {6}--([a-z-]+)`)
-	for _, command := range []string{"serve", "verify", "audit", "migrate", "keyring init", "keyring revoke", "tenant create", "log restart"} {
+	for _, command := range []string{"serve", "verify", "audit", "migrate", "keyring init", "keyring revoke", "tenant create", "log restart", "pg"} {
 		help := sh.Certd(append(strings.Fields(command), "--help")...).Want(0)
 		flags := flag.FindAllStringSubmatch(help.Stdout, -1)
 		if len(flags) == 0 {

@@ -4,15 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
-	"net/http"
-	"net/http/pprof"
 	"os"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -24,7 +20,7 @@ import (
 
 type serveCommand struct {
 	Listen              string `default:"127.0.0.1:8080" help:"The address of the API and the console."`
-	MetricsListen       string `placeholder:"ADDRESS" help:"An address for /metrics and /debug/pprof. Off unless set."`
+	MetricsListen       string `placeholder:"ADDRESS" help:"An address for /metrics and, from this machine only, /debug/pprof. Off unless set."`
 	databaseFlags       `embed:""`
 	ReadDatabaseURL     string `name:"read-database-url" xor:"standby" placeholder:"URL" help:"A standby for lists and exports."`
 	ReadDatabaseURLFile string `name:"read-database-url-file" xor:"standby" placeholder:"FILE" help:"Read --read-database-url from a file."`
@@ -68,18 +64,6 @@ func (c serveCommand) config() (config node.Config, err error) {
 	return config, err
 }
 
-// tlsConfig is nil for plain HTTP.
-func (c serveCommand) tlsConfig() (*tls.Config, error) {
-	if c.TLSCert == "" && c.TLSKey == "" {
-		return nil, nil
-	}
-	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
-	if err != nil {
-		return nil, fmt.Errorf("read the TLS certificate of --tls-cert and --tls-key: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
-}
-
 func (c serveCommand) Run(ctx context.Context) (err error) {
 	config, err := c.config()
 	if err != nil {
@@ -93,16 +77,20 @@ func (c serveCommand) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return unusable(err)
 	}
-	secure, err := c.tlsConfig()
+	// The port comes first, so that a start that cannot have it leaves nothing behind.
+	listener, scheme, err := c.listener()
 	if err != nil {
-		return unusable(err)
+		return err
 	}
+	defer listener.Close()
 	parallel.LeaveRoomForIO()
 	log, flush := newLogger(c.LogLevel)
 	defer func() { _ = flush() }()
 
 	d, err := c.open(ctx, localpg.Start, log)
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		return errors.New("stopped before the database was ready")
+	} else if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.stop()) }()
@@ -117,33 +105,38 @@ func (c serveCommand) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return c.serve(ctx, n, log, secure, keyFile)
+	return c.serve(ctx, n, log, listener, func() { greet(scheme, listener.Addr().(*net.TCPAddr), keyFile) })
 }
 
-func (c serveCommand) serve(ctx context.Context, n *node.Node, log *zap.Logger, secure *tls.Config, keyFile string) error {
-	failed := make(chan error, 2)
-	server, scheme := newServer(lastOnceDone(ctx, n.Handler), log), "http"
-	listener, err := net.Listen("tcp", c.Listen)
+func (c serveCommand) listener() (listener net.Listener, scheme string, err error) {
+	if c.TLSCert == "" && c.TLSKey == "" {
+		listener, err = listen("--listen", c.Listen)
+		return listener, "http", err
+	}
+	secure, err := tlsConfig(c.TLSCert, c.TLSKey)
 	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
+		return nil, "", unusable(err)
 	}
-	defer listener.Close()
-	if secure != nil {
-		listener, scheme = tls.NewListener(listener, secure), "https"
-	}
+	listener, err = listen("--listen", c.Listen)
+	return tls.NewListener(listener, secure), "https", err
+}
+
+func (c serveCommand) serve(ctx context.Context, n *node.Node, log *zap.Logger, listener net.Listener, serving func()) error {
+	failed := make(chan error, 2)
+	server := newServer(lastOnceDone(ctx, n.Handler), log)
 	if c.MetricsListen != "" {
-		metricsListener, err := net.Listen("tcp", c.MetricsListen)
+		metricsListener, err := listen("--metrics-listen", c.MetricsListen)
 		if err != nil {
-			return fmt.Errorf("%w; choose another address with --metrics-listen", err)
+			return err
 		}
-		metrics := newServer(metricsHandler(n), log)
+		metrics := newServer(metricsHandler(n.Metrics), log)
 		defer metrics.Close()
 		log.Info("serving metrics", zap.Stringer("address", metricsListener.Addr()))
 		go func() { failed <- metrics.Serve(metricsListener) }()
 	}
 	go func() { failed <- server.Serve(listener) }()
 	log.Info("serving", zap.Stringer("address", listener.Addr()), zap.String("version", release.Version))
-	greet(scheme, listener.Addr().(*net.TCPAddr), keyFile)
+	serving()
 
 	select {
 	case err := <-failed:
@@ -161,30 +154,4 @@ func (c serveCommand) serve(ctx context.Context, n *node.Node, log *zap.Logger, 
 		return server.Close()
 	}
 	return nil
-}
-
-// lastOnceDone makes each reply its connection's last once ctx has ended. Clients that hold a
-// connection then move to another replica during the drain, and not when it closes under a request.
-func lastOnceDone(ctx context.Context, h http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if ctx.Err() != nil {
-			w.Header().Set("Connection", "close")
-		}
-		h.ServeHTTP(w, r)
-	})
-}
-
-// newServer bounds what no handler does. Handlers extend the read deadline while a body keeps arriving.
-func newServer(h http.Handler, log *zap.Logger) *http.Server {
-	return &http.Server{Handler: h, ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: zap.NewStdLog(log)}
-}
-
-func metricsHandler(n *node.Node) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(n.Metrics, promhttp.HandlerOpts{}))
-	// Not pprof.Cmdline: the command line may hold secrets.
-	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
-	return mux
 }

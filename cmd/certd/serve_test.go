@@ -3,11 +3,13 @@
 package main
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,6 +37,24 @@ func TestTLS(t *testing.T) {
 		t.Fatalf("serve printed the address %s", admin.URL)
 	}
 	seal(admin, "a")
+
+	// A renewal is served without a restart, and half of one is not.
+	served := func() int {
+		conn, err := tls.Dial("tcp", address, donor.Client().Transport.(*http.Transport).TLSClientConfig)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		return len(conn.ConnectionState().PeerCertificates)
+	}
+	chain := sh.Read("cert.pem")
+	if sh.Write("cert.pem", chain[:100]); served() != 1 {
+		t.Error("half a certificate replaced the whole one")
+	}
+	if sh.Write("cert.pem", chain+chain); served() != 2 {
+		t.Error("the renewed chain is not served")
+	}
+
 	admin.URL = "http://" + address
 	admin.With("").Get("/healthz").Want(http.StatusBadRequest)
 }
@@ -79,6 +99,11 @@ func TestMetricsAndProfilesHaveTheirOwnPort(t *testing.T) {
 	server.Metrics().With(adminKey).Get("/v1/cers").Want(http.StatusNotFound)
 	server.Metrics().Get("/debug/pprof/cmdline").Want(http.StatusNotFound)
 
+	afar := httptest.NewRecorder()
+	if metricsHandler(nil).ServeHTTP(afar, httptest.NewRequest(http.MethodGet, "/debug/pprof/heap", nil)); afar.Code != http.StatusForbidden {
+		t.Errorf("a request that is not from this machine got a profile with %d", afar.Code)
+	}
+
 	metrics := server.Metrics().Get("/metrics").String()
 	for _, line := range []string{`certd_http_requests_total{method="POST",route="/v1/cers",status="201"} 1`, "certd_log_entries_total 1"} {
 		if !strings.Contains(metrics, line+"\n") {
@@ -101,5 +126,10 @@ func TestATakenPortNamesItsFlag(t *testing.T) {
 	sh := outside(t)
 	for _, flag := range []string{"--listen", "--metrics-listen"} {
 		sh.Certd("serve", flag, taken.Addr().String()).Want(exitFailed, "another address with "+flag)
+	}
+	private := bintest.New(t)
+	private.Certd("serve", "--listen", taken.Addr().String()).Want(exitFailed, "another address")
+	if _, err := os.Stat(private.Path("data")); err == nil {
+		t.Error("a start without a port made the data directory")
 	}
 }

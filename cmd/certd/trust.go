@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -60,4 +61,16 @@ func loadTrust(keyDocuments, witnesses, tsaRoots []string) (verify.Trust, error)
 		trust.TSARoots = append(trust.TSARoots, roots...)
 	}
 	return trust, nil
+}
+
+// A serverURL is where a certd listens.
+type serverURL string
+
+func (s *serverURL) UnmarshalText(text []byte) error {
+	if peerURL(string(text)) == nil {
+		return errors.New("must look like http://127.0.0.1:8080")
+	}
+	// People paste the console's address.
+	*s = serverURL(strings.TrimSuffix(strings.TrimRight(string(text), "/"), "/console"))
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"os/signal"
@@ -47,7 +48,7 @@ func (c verifyCommand) terms() (verify.Verifier, error) {
 	}
 	v.Require, v.MaxDepth, v.HashesOnly = c.Require, min(c.MaxVerifyDepth, maxDepth), len(c.Keys) == 0
 	if v.HashesOnly && (c.Require != verify.Integrity || c.Tenant != "") {
-		return v, errors.New("checking a signature needs --keys FILE, the node's key document; or pass --require integrity to check hashes alone")
+		return v, errors.New("checking a signature needs --keys FILE, which the node serves at /.well-known/nexart-node.json; or pass --require integrity to check hashes alone")
 	}
 	if v.Input, err = readDisclosed(c.Input); err == nil {
 		v.Output, err = readDisclosed(c.Output)
@@ -125,9 +126,16 @@ func (c verifyCommand) check(v verify.Verifier, since []byte, path string) (ok b
 		}
 		defer file.Close()
 	}
+	info, err := file.Stat()
+	if err != nil {
+		return false, err
+	}
+	if info.IsDir() {
+		return false, errors.New("it is a folder; give the pack's zip, or zip the folder again")
+	}
 	raw := bufio.NewReader(file)
 	if head, _ := raw.Peek(4); evidence.IsPack(head) { // a failed read fails again below
-		verdict, err := verifyPack(file, raw, v, evidence.PackOptions{Since: since})
+		verdict, err := verifyPack(file, info, raw, v, evidence.PackOptions{Since: since})
 		return c.reportPack(path, verdict, err)
 	}
 	if since != nil {
@@ -137,7 +145,7 @@ func (c verifyCommand) check(v verify.Verifier, since []byte, path string) (ok b
 	bounded := &io.LimitedReader{R: canon.Decoder(raw), N: canon.MaxSize + 1}
 	text := bufio.NewReader(bounded)
 	var whole bytes.Buffer
-	if info, err := file.Stat(); err == nil && info.Size() <= canon.MaxSize {
+	if info.Size() <= canon.MaxSize {
 		whole.Grow(int(info.Size()) + bytes.MinRead) // pages that stay unused take no memory
 	}
 	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
@@ -168,11 +176,7 @@ func (c verifyCommand) check(v verify.Verifier, since []byte, path string) (ok b
 }
 
 // verifyPack checks the zip in file, which content reads from its start.
-func verifyPack(file *os.File, content io.Reader, v verify.Verifier, o evidence.PackOptions) (*evidence.PackVerdict, error) {
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
+func verifyPack(file *os.File, info fs.FileInfo, content io.Reader, v verify.Verifier, o evidence.PackOptions) (*evidence.PackVerdict, error) {
 	if info.Mode().IsRegular() {
 		return evidence.VerifyPack(file, info.Size(), v, o)
 	}

@@ -11,7 +11,6 @@ import (
 	"certd/internal/auth"
 	"certd/internal/canon"
 	"certd/internal/cer"
-	"certd/internal/intake"
 	"certd/internal/refusal"
 )
 
@@ -143,7 +142,7 @@ func WriteIdentity(w *canon.Writer, key *auth.Key) {
 // Propose returns the first stage.
 func (a *Action) Propose(key *auth.Key, p Proposal) *Stage {
 	s := a.stage(StageProposal, Pending, key, func(w *canon.Writer) { w.String("expiresAt", cer.FormatTime(a.ExpiresAt)) })
-	s.Details, s.Signals = intake.With(s.Details, "action", p.Data), p.Signals
+	s.Details, s.Signals = s.Details.With("action", p.Data), p.Signals
 	return s
 }
 
@@ -187,14 +186,14 @@ func (a *Action) Vote(key *auth.Key, v Vote) (*Stage, error) {
 		return nil, wrongState.New("the action is %s, and only a pending one can be approved or rejected", a.State())
 	}
 
-	state, approved := Rejected, "false"
+	state := Rejected
 	if v.Approved {
-		if state, approved = Pending, "true"; len(votes)+1 >= a.Required() {
+		if state = Pending; len(votes)+1 >= a.Required() {
 			state = Approved
 		}
 	}
 	return a.stage(StageApproval, state, key, func(w *canon.Writer) {
-		w.Raw("approved", []byte(approved))
+		w.Bool("approved", v.Approved)
 		w.Optional("comment", v.Comment)
 	}), nil
 }
@@ -252,7 +251,7 @@ func (a *Action) Report(key *auth.Key, o Outcome) (*Stage, error) {
 		w.String("basis", "This is the proposer's word. certd did not observe the outcome.")
 		writeDifferences(w, differences)
 	})
-	s.Details = intake.With(intake.With(s.Details, "observedState", o.Observed), "error", o.Error)
+	s.Details = s.Details.With("observedState", o.Observed).With("error", o.Error)
 	return s, nil
 }
 

@@ -74,6 +74,19 @@ func TestPolicyDecides(t *testing.T) {
 		"projectBundle/embeddedBundles/2-decision/snapshot/output/policyHash", hash)
 }
 
+func TestLeavingAMemberOutLoosensNothing(t *testing.T) {
+	o := newOffice(t)
+	for i, c := range []struct{ later, state, approvals string }{
+		{`"effect": "deny"`, "denied", "0"},
+		{`"effect": "approve", "approvals": 3`, "pending", "3"},
+		{`"effect": "allow"`, "pending", "1"},
+	} {
+		o.Do(http.MethodPut, "/v1/policy", `{"rules": [{"name": "first", "when": "action.amount > 1", "effect": "allow"},
+			{"name": "later", "when": "true", `+c.later+`}]}`).Want(200)
+		o.agent.Post("/v1/actions", proposal(fmt.Sprint(i), "")).Want(201).Is("state", c.state, "approvalsRequired", c.approvals)
+	}
+}
+
 func TestBadRuleIsRefusedWhenSaved(t *testing.T) {
 	o := newOffice(t)
 	before := o.Get("/v1/policy").String()

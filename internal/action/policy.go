@@ -153,23 +153,23 @@ type Decision struct {
 	PolicyHash canon.Digest
 }
 
-// Decide applies the first rule that matches. Where none does, or one cannot
-// be evaluated, a person decides: later rules are not tried, since one might allow.
+// Decide applies the first rule that matches. Where none does, or one cannot be evaluated, a person
+// decides. After that a later rule counts only if it is stricter, so leaving a member out loosens nothing.
 func (p *Policy) Decide(proposal Proposal, name, root string) Decision {
 	d := Decision{Effect: Approve, Approvals: 1, Reason: "no rule matched", PolicyHash: p.Hash}
 	var action any // CEL takes JSON only as Go's generic values
-	err := json.Unmarshal(proposal.Data.Bytes(), &action, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if err := json.Unmarshal(proposal.Data.Bytes(), &action, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)); err != nil {
+		action = nil // which fails each rule that reads it
+	}
 	input := map[string]any{"action": action, "principal": map[string]string{"name": name, "root": root}}
+	unsure := false
 	for _, r := range p.rules {
-		matched := false
-		if err == nil {
-			matched, err = r.matches(input)
-		}
-		if err != nil {
-			d.Reason = fmt.Sprintf("the rule %q could not be evaluated: %.200v", r.name, err)
-			break
-		}
-		if matched {
+		switch matched, err := r.matches(input); {
+		case err != nil && !unsure:
+			unsure, d.Reason = true, fmt.Sprintf("the rule %q could not be evaluated: %.200v", r.name, err)
+		case matched && unsure && r.effect != Deny && r.approvals <= d.Approvals:
+			return d
+		case matched:
 			return Decision{Effect: r.effect, Approvals: r.approvals, Rule: r.name, Risk: r.risk, Reason: "the rule matched", PolicyHash: p.Hash}
 		}
 	}

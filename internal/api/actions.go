@@ -7,7 +7,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"certd/internal/action"
-	"certd/internal/auth"
 	"certd/internal/canon"
 	"certd/internal/cer"
 	"certd/internal/notary"
@@ -66,7 +65,7 @@ func writeStages(w *canon.Writer, stages []action.Stage) {
 		w.String("at", s.At)
 		w.Digest("certificateHash", s.Hash)
 		if !s.Details.Exists() {
-			w.Raw("erased", []byte("true"))
+			w.Bool("erased", true)
 		}
 		w.EndObject()
 	}
@@ -81,9 +80,6 @@ func sendAction(c *web.Call, a *notary.Action, err error) error {
 }
 
 func (a *api) propose(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Propose); err != nil {
-		return err
-	}
 	proposal, err := retriable(c, a.Limits.RecordBytes, func(data []byte, retryID string) (action.Proposal, error) {
 		return action.ReadProposal(a.Limits, data, retryID)
 	})
@@ -115,11 +111,7 @@ func (a *api) getAction(c *web.Call) error {
 
 func (a *api) listActions(c *web.Call) error {
 	q := c.Query()
-	states := make([]string, len(action.States))
-	for i, s := range action.States {
-		states[i] = string(s)
-	}
-	state, page := action.State(q.OneOf("state", states...)), q.Page()
+	state, page := web.Choice(q, "state", action.States...), q.Page()
 	if err := q.Close(); err != nil {
 		return err
 	}
@@ -138,9 +130,6 @@ func (a *api) listActions(c *web.Call) error {
 }
 
 func (a *api) vote(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Approve); err != nil {
-		return err
-	}
 	vote, err := decode(c, a.Limits.RecordBytes, func(data []byte) (action.Vote, error) { return action.ReadVote(a.Limits, data) })
 	if err != nil {
 		return err
@@ -150,9 +139,6 @@ func (a *api) vote(c *web.Call) error {
 }
 
 func (a *api) startAction(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Propose); err != nil {
-		return err
-	}
 	attemptID, err := retriable(c, a.Limits.RecordBytes, func(data []byte, retryID string) (string, error) {
 		return action.ReadAttempt(a.Limits, data, retryID)
 	})
@@ -164,9 +150,6 @@ func (a *api) startAction(c *web.Call) error {
 }
 
 func (a *api) reportOutcome(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Propose); err != nil {
-		return err
-	}
 	outcome, err := decode(c, a.Limits.RecordBytes, func(data []byte) (action.Outcome, error) { return action.ReadOutcome(a.Limits, data) })
 	if err != nil {
 		return err
@@ -188,9 +171,6 @@ func (a *api) getPolicy(c *web.Call) error {
 }
 
 func (a *api) putPolicy(c *web.Call) error {
-	if err := c.Key.Need(auth.Admin, ""); err != nil {
-		return err
-	}
 	policy, err := decode(c, a.Limits.RecordBytes, func(data []byte) (*action.Policy, error) { return action.ReadPolicy(a.Limits, data) })
 	if err == nil {
 		err = a.SetPolicy(c.Context(), c.Key, policy)

@@ -2,15 +2,17 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-chi/chi/v5"
 
 	"certd"
-	"certd/internal/canon"
-	"certd/internal/intake"
+	"certd/internal/auth"
+	"certd/internal/evidence"
 	"certd/internal/notary"
 	"certd/internal/refusal"
 	"certd/internal/web"
@@ -29,7 +31,7 @@ func Mount(r chi.Router, gate *web.Gate, n *notary.Notary, ready func(context.Co
 		method, path, _ := strings.Cut(pattern, " ")
 		r.Method(method, path, gate.Serve(h, web.WriteProblem))
 	}
-	keyed := func(pattern string, h web.Handler) { route(pattern, gate.Keyed(h)) }
+	keyed := func(pattern string, h web.Handler, verbs ...auth.Verb) { route(pattern, gate.Keyed(h, verbs...)) }
 
 	route("GET /healthz", plain(a.healthz))
 	route("GET /readyz", plain(a.readyz))
@@ -37,43 +39,43 @@ func Mount(r chi.Router, gate *web.Gate, n *notary.Notary, ready func(context.Co
 	route("GET /.well-known/nexart-node.json", gate.Keyless(plain(a.nodeKeys)))
 	route("POST /verify", gate.Keyless(a.verify))
 
-	keyed("POST /v1/cers", plain(a.seal))
-	keyed("POST /v1/cers/batch", plain(a.sealBatch))
+	keyed("POST /v1/cers", plain(a.seal), auth.Seal)
+	keyed("POST /v1/cers/batch", plain(a.sealBatch), auth.Seal)
 	keyed("GET /v1/cers", a.listRecords)
 	keyed("GET /v1/cers/{hash}", a.getRecord)
 	keyed("GET /v1/stats", a.stats)
 
-	keyed("POST /v1/workflows", plain(a.startWorkflow))
+	keyed("POST /v1/workflows", plain(a.startWorkflow), auth.Seal)
 	keyed("GET /v1/workflows", a.listWorkflows)
 	keyed("GET /v1/workflows/{id}", plain(a.getWorkflow))
-	keyed("POST /v1/workflows/{id}/steps", plain(a.appendSteps))
-	keyed("POST /v1/workflows/{id}/finalize", plain(a.finalize))
-	keyed("POST /v1/projects", plain(a.register))
+	keyed("POST /v1/workflows/{id}/steps", plain(a.appendSteps), auth.Seal)
+	keyed("POST /v1/workflows/{id}/finalize", plain(a.finalize), auth.Seal)
+	keyed("POST /v1/projects", plain(a.register), auth.Seal)
 	keyed("GET /v1/projects", a.listProjects)
 	keyed("GET /v1/projects/{hash}", a.getProject)
 
 	keyed("GET /v1/log", plain(a.getLog))
 	keyed("GET /v1/log/{tenant}/checkpoint", plain(a.getCheckpoint))
 	keyed("GET /v1/log/{tenant}/tile/*", plain(a.getTile))
-	keyed("GET /v1/export", a.export)
+	keyed("GET /v1/export", func(c *web.Call) error { return evidence.Export(c, n) })
 
-	keyed("POST /v1/keys", plain(a.createKey))
+	keyed("POST /v1/keys", plain(a.createKey), auth.Admin, auth.Delegate)
 	keyed("GET /v1/keys", a.listKeys)
 	keyed("DELETE /v1/keys/{id}", plain(a.revokeKey))
 
-	keyed("PUT /v1/policy", plain(a.putPolicy))
+	keyed("PUT /v1/policy", plain(a.putPolicy), auth.Admin)
 	keyed("GET /v1/policy", plain(a.getPolicy))
-	keyed("POST /v1/actions", plain(a.propose))
+	keyed("POST /v1/actions", plain(a.propose), auth.Propose)
 	keyed("GET /v1/actions", a.listActions)
 	keyed("GET /v1/actions/{id}", a.getAction)
-	keyed("POST /v1/actions/{id}/approvals", plain(a.vote))
-	keyed("POST /v1/actions/{id}/start", plain(a.startAction))
-	keyed("POST /v1/actions/{id}/outcome", plain(a.reportOutcome))
+	keyed("POST /v1/actions/{id}/approvals", plain(a.vote), auth.Approve)
+	keyed("POST /v1/actions/{id}/start", plain(a.startAction), auth.Propose)
+	keyed("POST /v1/actions/{id}/outcome", plain(a.reportOutcome), auth.Propose)
 
-	keyed("POST /v1/erasures", plain(a.erase))
-	keyed("PUT /v1/retention", plain(a.putRetention))
+	keyed("POST /v1/erasures", plain(a.erase), auth.Erase)
+	keyed("PUT /v1/retention", plain(a.putRetention), auth.Admin)
 	keyed("GET /v1/retention", plain(a.getRetention))
-	keyed("POST /v1/holds", plain(a.placeHold))
+	keyed("POST /v1/holds", plain(a.placeHold), auth.Admin)
 	keyed("GET /v1/holds", a.listHolds)
 	keyed("DELETE /v1/holds/{id}", plain(a.releaseHold))
 
@@ -90,7 +92,7 @@ func wrongMethod(c *web.Call, routes chi.Routes) error {
 			allowed = append(allowed, method)
 		}
 	}
-	c.Header().Set("Allow", strings.Join(allowed, ", "))
+	c.Header().Set("Allow", strings.Replace(strings.Join(allowed, ", "), "GET", "GET, HEAD", 1))
 	return refusal.WrongMethod.New("this route takes only %s", strings.Join(allowed, " and "))
 }
 
@@ -156,8 +158,9 @@ func statusOf(created bool) int {
 func wantsMinimal(c *web.Call) bool {
 	for _, header := range c.Request.Header["Prefer"] {
 		for preference := range strings.SplitSeq(header, ",") {
-			if strings.EqualFold(strings.TrimSpace(preference), "return=minimal") {
-				return true
+			preference, _, _ = strings.Cut(preference, ";")
+			if name, value, _ := strings.Cut(preference, "="); strings.EqualFold(strings.TrimSpace(name), "return") {
+				return strings.EqualFold(strings.Trim(value, " \t\""), "minimal") // only the first counts
 			}
 		}
 	}
@@ -170,14 +173,6 @@ func sendPackage(c *web.Call, p notary.Package, err error) error {
 	}
 	parts := p.Parts(wantsMinimal(c))
 	return c.Send(statusOf(p.Created), jsonType, parts[:]...)
-}
-
-func hashParam(c *web.Call) (canon.Digest, error) {
-	hash, ok := web.ParseHash(c.Param("hash"))
-	if !ok {
-		return hash, refusal.BadRequest.New("the hash in the path %s", intake.HashHint)
-	}
-	return hash, nil
 }
 
 // A list is one page of any list.
@@ -195,4 +190,24 @@ func sendList[Row, Item any](c *web.Call, rows []Row, next string, view func(Row
 		page.NextCursor = &next
 	}
 	return c.JSON(http.StatusOK, page)
+}
+
+// sendPageOf pages through a short list that was read whole, newest first.
+func sendPageOf[Row, Item any](c *web.Call, rows []Row, err error, position func(i int) int64, view func(Row) Item) error {
+	q := c.Query()
+	page := q.Page()
+	if err := cmp.Or(q.Close(), err); err != nil {
+		return err
+	}
+	var shown []int
+	for i := range rows {
+		if at := position(i); page.Start <= at && at < page.End {
+			shown = append(shown, i)
+		}
+	}
+	if page.Ascending {
+		slices.Reverse(shown)
+	}
+	shown, next := web.Cut(page, shown, position)
+	return sendList(c, shown, next, func(i int) Item { return view(rows[i]) })
 }

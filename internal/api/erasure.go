@@ -2,11 +2,9 @@ package api
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"certd/internal/auth"
 	"certd/internal/canon"
 	"certd/internal/intake"
 	"certd/internal/notary"
@@ -26,9 +24,6 @@ type erasureView struct {
 }
 
 func (a *api) erase(c *web.Call) error {
-	if err := c.Key.Need(auth.Erase, ""); err != nil {
-		return err
-	}
 	request, err := decode(c, a.Limits.RecordBytes, a.Limits.Erasure)
 	if err != nil {
 		return err
@@ -41,9 +36,6 @@ func (a *api) erase(c *web.Call) error {
 }
 
 func (a *api) putRetention(c *web.Call) error {
-	if err := c.Key.Need(auth.Admin, ""); err != nil {
-		return err
-	}
 	data, err := c.Text(a.Limits.RecordBytes)
 	if err != nil {
 		return err
@@ -71,9 +63,6 @@ func (a *api) getRetention(c *web.Call) error {
 }
 
 func (a *api) placeHold(c *web.Call) error {
-	if err := c.Key.Need(auth.Admin, ""); err != nil {
-		return err
-	}
 	selection, err := decode(c, a.Limits.RecordBytes, a.Limits.Hold)
 	if err != nil {
 		return err
@@ -86,21 +75,8 @@ func (a *api) placeHold(c *web.Call) error {
 }
 
 func (a *api) listHolds(c *web.Call) error {
-	q := c.Query()
-	page := q.Page()
-	if err := q.Close(); err != nil {
-		return err
-	}
 	holds, err := a.Holds(c.Context(), c.Key)
-	if err != nil {
-		return err
-	}
-	holds = slices.DeleteFunc(holds, func(h notary.Hold) bool { return h.Position < page.Start || h.Position >= page.End })
-	if page.Ascending {
-		slices.Reverse(holds)
-	}
-	holds, next := web.Cut(page, holds, func(h notary.Hold) int64 { return h.Position })
-	return sendList(c, holds, next, func(h notary.Hold) jsontext.Value { return h.JSON() })
+	return sendPageOf(c, holds, err, func(i int) int64 { return holds[i].Position }, func(h notary.Hold) jsontext.Value { return h.JSON() })
 }
 
 func (a *api) releaseHold(c *web.Call) error {

@@ -2,12 +2,10 @@ package api
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
 	"certd/internal/auth"
 	"certd/internal/cer"
-	"certd/internal/refusal"
 	"certd/internal/web"
 )
 
@@ -36,9 +34,6 @@ func viewKey(k *auth.Key) keyView {
 }
 
 func (a *api) createKey(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Admin, auth.Delegate); err != nil {
-		return err
-	}
 	request, err := decode(c, a.Limits.RecordBytes, a.Limits.Key)
 	if err != nil {
 		return err
@@ -52,37 +47,18 @@ func (a *api) createKey(c *web.Call) error {
 	return c.JSON(http.StatusCreated, view)
 }
 
-// sendPageOf pages through a short list that is read whole, newest first, and only grows.
-func sendPageOf[Row, Item any](c *web.Call, read func() ([]Row, error), view func(Row) Item) error {
-	q := c.Query()
-	page := q.Page()
-	if err := q.Close(); err != nil {
-		return err
-	}
-	rows, err := read()
-	if err != nil {
-		return err
-	}
-	var positions []int64
-	for position := page.Start; position < min(page.End, int64(len(rows))); position++ {
-		positions = append(positions, position)
-	}
-	if !page.Ascending {
-		slices.Reverse(positions)
-	}
-	positions, next := web.Cut(page, positions, func(position int64) int64 { return position })
-	return sendList(c, positions, next, func(position int64) Item { return view(rows[len(rows)-1-int(position)]) })
-}
-
 func (a *api) listKeys(c *web.Call) error {
-	return sendPageOf(c, func() ([]*auth.Key, error) { return a.Keys(c.Context(), c.Key) }, viewKey)
+	keys, err := a.Keys(c.Context(), c.Key)
+	// No key is ever removed, so each keeps its place from the end.
+	return sendPageOf(c, keys, err, func(i int) int64 { return int64(len(keys) - 1 - i) }, viewKey)
 }
 
 func (a *api) revokeKey(c *web.Call) error {
-	if fault := a.Limits.CheckName(c.Param("id")); fault != "" {
-		return refusal.Invalid.New("the id in the path %s", fault)
+	id, err := c.IDParam()
+	if err != nil {
+		return err
 	}
-	if err := a.RevokeKey(c.Context(), c.Key, c.Param("id")); err != nil {
+	if err := a.RevokeKey(c.Context(), c.Key, id); err != nil {
 		return err
 	}
 	c.WriteHeader(http.StatusNoContent)

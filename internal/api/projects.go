@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 
-	"certd/internal/auth"
 	"certd/internal/canon"
 	"certd/internal/cer"
 	"certd/internal/store"
@@ -12,9 +11,6 @@ import (
 )
 
 func (a *api) register(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Seal); err != nil {
-		return err
-	}
 	data, err := c.File(a.Limits.BundleBytes)
 	if err != nil {
 		return err
@@ -37,7 +33,7 @@ func (a *api) getProject(c *web.Call) error {
 	if proof && bare {
 		q.Fault("proof", "needs a package to travel in, so it cannot go with format=bundle")
 	}
-	hash, err := hashParam(c)
+	hash, err := c.HashParam()
 	if err := cmp.Or(q.Close(), err); err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"certd/internal/auth"
 	"certd/internal/canon"
 	"certd/internal/cer"
 	"certd/internal/intake"
@@ -17,9 +16,6 @@ import (
 )
 
 func (a *api) seal(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Seal); err != nil {
-		return err
-	}
 	request, err := retriable(c, a.Limits.RecordBytes, a.Limits.Record)
 	if err != nil {
 		return err
@@ -55,9 +51,6 @@ func (a *api) readBatch(data []byte, retryID string) (batch, error) {
 }
 
 func (a *api) sealBatch(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Seal); err != nil {
-		return err
-	}
 	b, err := retriable(c, a.Limits.BundleBytes, a.readBatch)
 	if err != nil {
 		return err
@@ -83,7 +76,7 @@ func (a *api) sealBatch(c *web.Call) error {
 func (a *api) getRecord(c *web.Call) error {
 	q := c.Query()
 	proof := q.Bool("proof")
-	hash, err := hashParam(c)
+	hash, err := c.HashParam()
 	if err := cmp.Or(q.Close(), err); err != nil {
 		return err
 	}

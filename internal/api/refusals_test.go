@@ -95,7 +95,7 @@ func TestBadInputNamesThePlaceAndStoresNothing(t *testing.T) {
 	s.Post(cers, execution(), "Content-Encoding: br").Want(415)
 	s.Post(cers, gzipText(execution())[:30], "Content-Encoding: gzip").Want(400)
 	s.Post("/v1/nothing", "").Want(404, "NOT_FOUND")
-	if allowed := s.Do("PUT", cers, "").Want(405).Header.Get("Allow"); allowed != "GET, POST" {
+	if allowed := s.Do("PUT", cers, "").Want(405).Header.Get("Allow"); allowed != "GET, HEAD, POST" {
 		t.Errorf("Allow = %q", allowed)
 	}
 	wantList(t, "rows stored", s.SQL(`SELECT concat_ws(' ', (SELECT count(*) FROM entries), (SELECT count(*) FROM steps),

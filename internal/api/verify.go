@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"certd/internal/evidence"
-	"certd/internal/intake"
 	"certd/internal/refusal"
 	"certd/internal/verify"
 	"certd/internal/web"
@@ -12,7 +11,7 @@ import (
 
 func (a *api) verify(c *web.Call) error {
 	q, v := c.Query(), a.Verifier()
-	v.Require = verify.Assurance(q.OneOf("require", string(verify.Integrity), string(verify.Signed), string(verify.Logged), string(verify.Witnessed)))
+	v.Require = web.Choice(q, "require", verify.Integrity, verify.Signed, verify.Logged, verify.Witnessed)
 	v.Tenant = q.Name("tenant")
 	aief := q.OneOf("format", "aief") != ""
 	if err := q.Close(); err != nil {
@@ -22,21 +21,15 @@ func (a *api) verify(c *web.Call) error {
 	if err != nil {
 		return err
 	}
-	if evidence.IsPack(data) {
-		if aief {
-			return refusal.BadRequest.New("the AIEF shape describes one artifact, and this is a pack; leave format out").At("/format")
-		}
-		verdict, err := evidence.VerifyUpload(data, v, a.Limits.BundleBytes)
-		if err != nil {
-			return err
-		}
-		return c.JSON(http.StatusOK, verdict)
-	}
-	verdict, err := v.File(data)
-	if err != nil {
-		return intake.Unreadable(err)
-	}
-	if aief {
+	pack, verdict, err := evidence.VerifyUpload(data, v, a.Limits.BundleBytes)
+	switch {
+	case err != nil:
+		return err
+	case pack != nil && aief:
+		return refusal.BadRequest.New("the AIEF shape describes one artifact, and this is an export of many; leave format out").At("/format")
+	case pack != nil:
+		return c.JSON(http.StatusOK, pack)
+	case aief:
 		return c.JSON(http.StatusOK, verdict.AIEF())
 	}
 	return c.JSON(http.StatusOK, verdict)

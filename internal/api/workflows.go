@@ -6,7 +6,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"certd/internal/auth"
 	"certd/internal/canon"
 	"certd/internal/cer"
 	"certd/internal/intake"
@@ -55,9 +54,6 @@ func viewWorkflow(w notary.Workflow) workflowView {
 }
 
 func (a *api) startWorkflow(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Seal); err != nil {
-		return err
-	}
 	request, err := retriable(c, a.Limits.RecordBytes, a.Limits.Workflow)
 	if err != nil {
 		return err
@@ -92,9 +88,6 @@ func (a *api) listWorkflows(c *web.Call) error {
 }
 
 func (a *api) appendSteps(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Seal); err != nil {
-		return err
-	}
 	var array bool
 	steps, err := retriable(c, a.Limits.BundleBytes, func(data []byte, retryID string) (steps []intake.Step, err error) {
 		steps, array, err = a.Limits.Appending(data, retryID)
@@ -121,9 +114,6 @@ func (a *api) appendSteps(c *web.Call) error {
 }
 
 func (a *api) finalize(c *web.Call) error {
-	if err := c.Key.NeedAny(auth.Seal); err != nil {
-		return err
-	}
 	ending, refused := decode(c, a.Limits.RecordBytes, a.Limits.Ending)
 	if refused != nil {
 		// A workflow that is finalized answers with its bundle whatever is sent.

@@ -38,9 +38,8 @@ func (k *Keyring) Document() []byte {
 func (key receiptKey) write(w *canon.Writer, status string) {
 	public := key.Seed.key().Public().(ed25519.PublicKey)
 	spki, _ := x509.MarshalPKIXPublicKey(public) // cannot fail for Ed25519
-	revoked := "false"
 	if key.RevokedAt != "" {
-		status, revoked = "revoked", "true"
+		status = "revoked"
 	}
 	w.BeginObject("")
 	w.String("kid", key.KID)
@@ -48,7 +47,7 @@ func (key receiptKey) write(w *canon.Writer, status string) {
 	w.String("algorithm", algorithm)
 	w.String("use", "sig")
 	w.String("status", status)
-	w.Raw("revoked", []byte(revoked))
+	w.Bool("revoked", key.RevokedAt != "")
 	w.Optional("revokedAt", key.RevokedAt)
 	w.String("publicKey", Encode(public))
 	w.BeginObject("publicKeyJwk")

@@ -176,6 +176,15 @@ func (k *Keyring) Revoke(kid string, from time.Time) error {
 	return nil
 }
 
+// Reinstate takes back the revocation of kid.
+func (k *Keyring) Reinstate(kid string) error {
+	key, err := k.find(kid)
+	if err == nil {
+		key.RevokedAt = ""
+	}
+	return err
+}
+
 // Sign signs canonical JSON with the active key. Whatever is not a receipt
 // must have no member certificateHash or projectHash, or it could pass for one.
 func (k *Keyring) Sign(canonical []byte) []byte { return ed25519.Sign(k.active, canonical) }

@@ -77,9 +77,9 @@ func (k *Key) Need(verb Verb, name string) error {
 	return refusal.Forbidden.New("this key lacks the capability %s", Capability{verb, cmp.Or(name, Everything)})
 }
 
-// NeedAny refuses unless the key has one of the verbs in some scope.
+// NeedAny refuses unless the key has one of the verbs, if any are given, in some scope.
 func (k *Key) NeedAny(verbs ...Verb) error {
-	if slices.ContainsFunc(verbs, k.Capabilities.Have) {
+	if len(verbs) == 0 || slices.ContainsFunc(verbs, k.Capabilities.Have) {
 		return nil
 	}
 	return k.Need(verbs[0], "")

@@ -2,8 +2,9 @@ package canon
 
 import (
 	"bytes"
-	"math"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // exactDigits is how many decimal digits always survive a double.
@@ -108,18 +109,10 @@ func (p *parser) noteQuoted() {
 	p.quoted = append(p.quoted, pointer)
 }
 
-// appendFloat writes f as ECMAScript does.
+// appendFloat writes f as ECMAScript does, which has no negative zero.
 func appendFloat(dst []byte, f float64) []byte {
-	size := math.Abs(f)
-	if size == 0 {
-		return append(dst, '0')
+	if f == 0 {
+		f = 0
 	}
-	if size >= 1e-6 && size < 1e21 {
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
-	}
-	dst = strconv.AppendFloat(dst, f, 'e', -1, 64)
-	if n := len(dst); dst[n-4] == 'e' && dst[n-2] == '0' {
-		return append(dst[:n-2], dst[n-1]) // strconv pads the exponent to two digits
-	}
-	return dst
+	return jsontext.AppendFloat(dst, f, 64)
 }

@@ -92,6 +92,9 @@ func (w *Writer) Nullable(name, s string) {
 	}
 }
 
+// Bool writes a boolean.
+func (w *Writer) Bool(name string, b bool) { w.next(name); w.buf = strconv.AppendBool(w.buf, b) }
+
 // Strings writes an array of strings, or nothing if it is empty.
 func (w *Writer) Strings(name string, list []string) {
 	if len(list) > 0 {
@@ -110,4 +113,32 @@ func (w *Writer) Int(name string, n int64) { w.next(name); w.buf = strconv.Appen
 func (w *Writer) Digest(name string, d Digest) {
 	w.next(name)
 	w.buf = append(d.Append(append(w.buf, '"')), '"')
+}
+
+// Replacing copies an object, which may be absent, with write standing in for the member name at its canonical place.
+func (w *Writer) Replacing(object Value, name string, write func()) {
+	w.BeginObject("")
+	written := false
+	for other, v := range object.Members() {
+		order := CompareNames(other, Name(name))
+		if order >= 0 && !written {
+			write()
+			written = true
+		}
+		if order != 0 {
+			w.Name(other)
+			w.Raw("", v.Bytes())
+		}
+	}
+	if !written {
+		write()
+	}
+	w.EndObject()
+}
+
+// With returns the JSON of an object with one member set, or removed if its JSON is empty.
+func (v Value) With(name string, json []byte) []byte {
+	var w Writer
+	w.Replacing(v, name, func() { w.Raw(name, json) })
+	return w.Bytes()
 }

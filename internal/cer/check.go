@@ -51,7 +51,7 @@ func Check(record canon.Value) Report {
 	}
 	declared := record.Get("certificateHash")
 	wellFormed := r.requireHash(declared, "/certificateHash")
-	r.checkSnapshot(snapshot, protocol)
+	r.checkSnapshot(snapshot)
 	if wellFormed {
 		r.checkCertificate(record, members, declared)
 	}
@@ -67,7 +67,7 @@ func (r *Report) requireHash(v canon.Value, pointer string) bool {
 	return ok
 }
 
-func (r *Report) checkSnapshot(snapshot, protocol canon.Value) {
+func (r *Report) checkSnapshot(snapshot canon.Value) {
 	const at = "/snapshot"
 	f := &r.Findings
 	f.RequireConstant(snapshot, at, "type", snapshotType)
@@ -95,10 +95,10 @@ func (r *Report) checkSnapshot(snapshot, protocol canon.Value) {
 	inputOK, outputOK := r.requireHash(inputHash, at+"/inputHash"), r.requireHash(outputHash, at+"/outputHash")
 	first := len(*f)
 	if inputOK {
-		r.checkContent("input", input, inputHash, protocol, InputHashMismatch)
+		r.checkContent(snapshot, "input", input, inputHash, InputHashMismatch)
 	}
 	if outputOK {
-		r.checkContent("output", output, outputHash, protocol, OutputHashMismatch)
+		r.checkContent(snapshot, "output", output, outputHash, OutputHashMismatch)
 	}
 	if len(*f) == first+2 {
 		(*f)[first].Code, (*f)[first+1].Code = SnapshotHashMismatch, SnapshotHashMismatch
@@ -125,10 +125,10 @@ func (r *Report) checkParameters(parameters canon.Value, hashOnly bool) {
 	}
 }
 
-func (r *Report) checkContent(name string, content, declared, protocol canon.Value, code Code) {
+func (r *Report) checkContent(snapshot canon.Value, name string, content, declared canon.Value, code Code) {
 	switch {
 	case !content.Exists():
-	case concealed(content, protocol):
+	case content.Kind() == canon.Object && Concealed(snapshot, name):
 		r.Mode = Confidential
 	default:
 		if sum := ContentHash(content); !sum.Matches(declared) {

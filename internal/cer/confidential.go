@@ -31,8 +31,9 @@ func commitment(salt []byte, value canon.Value) string {
 	return "hmac-sha256:" + hex.EncodeToString(mac.Sum(nil))
 }
 
-func concealed(content, protocol canon.Value) bool {
-	return protocol.Is(Protocol131) && content.Get("_redacted").True()
+// Concealed reports whether a snapshot holds a commitment in place of its input or output.
+func Concealed(snapshot canon.Value, field string) bool {
+	return snapshot.Get(field).Get("_redacted").True() && snapshot.Get("protocolVersion").Is(Protocol131)
 }
 
 // conceal replaces the content by a commitment to it, and returns the salt.
@@ -44,7 +45,7 @@ func (content *Content) conceal(salter Salter, executionID, field string) string
 	salt := salter(executionID, field, content.Bytes())
 	var w canon.Writer
 	w.BeginObject("")
-	w.Raw("_redacted", []byte("true"))
+	w.Bool("_redacted", true)
 	w.String("commitment", commitment(salt, content.Value))
 	w.String("commitmentScheme", "hmac-sha256-v1")
 	w.String("mode", string(Confidential))
@@ -70,7 +71,7 @@ func CheckOpening(record canon.Value, field, salt string, value canon.Value) *Fi
 	}
 	raw, err := hex.DecodeString(salt)
 	switch {
-	case !declared.HasText() || !concealed(snapshot.Get(field), snapshot.Get("protocolVersion")):
+	case !declared.HasText() || !Concealed(snapshot, field):
 		fault.Message = "a value was disclosed, but the record's " + field + " is not confidential"
 	case err != nil || len(raw) != sha256.Size || hex.EncodeToString(raw) != salt:
 		fault.Message = "the disclosed " + field + " cannot be checked without its salt, which the reply to sealing has under openings"

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"certd/internal/canon"
+	"certd/internal/prose"
 )
 
 // A Code names a kind of fault in an artifact.
@@ -50,10 +51,7 @@ func Show(v canon.Value) string {
 		text = text[1 : len(text)-1]
 	}
 	const most = 160
-	if len(text) > most {
-		return strings.ToValidUTF8(string(text[:most]), "") + "…"
-	}
-	return string(text)
+	return prose.Clip(most, string(text[:min(len(text), most+1)]))
 }
 
 // Schema adds that the value v at pointer is not what the format wants.

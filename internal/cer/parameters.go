@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"certd/internal/canon"
-	"certd/internal/refusal"
 )
 
 // standardParameters are those that every record has. The nullable ones
@@ -25,20 +24,18 @@ var zero, null = []byte("0"), []byte("null")
 // digitsSuffix names the member that keeps the digits of an oversized standard parameter.
 const digitsSuffix = "Digits"
 
-// CheckParameters refuses parameters that Seal could only fit to the schema by
-// dropping one. The refusal points from the body that holds them.
-func CheckParameters(given Data) error {
+// CheckParameters names a parameter that Seal could only fit to the schema by dropping it, and says why.
+func CheckParameters(given Data) (name, fault string) {
 	for _, p := range standardParameters {
 		switch kind := given.Get(p.name).Kind(); {
 		case kind == canon.Number, kind == canon.Null, kind == canon.Absent:
 		case !slices.Contains(given.Quoted, "/"+p.name):
-			return refusal.Invalid.New("%s must be a number, but it is %s", p.name, kind).At("/parameters/" + p.name)
+			return p.name, "must be a number, but is " + string(kind)
 		case given.Get(p.name + digitsSuffix).Exists():
-			return refusal.Invalid.New("%s is too large for a double, and its digits need this name; rename this parameter", p.name).
-				At("/parameters/" + p.name + digitsSuffix)
+			return p.name + digitsSuffix, "is where the digits of an oversized " + p.name + " are kept, so it cannot be given beside one"
 		}
 	}
-	return nil
+	return "", ""
 }
 
 // sealParameters appends the given parameters and the missing standard ones, in canonical order.

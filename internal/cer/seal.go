@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"certd/internal/canon"
+	"certd/internal/refusal"
 	"certd/internal/release"
 )
 
@@ -23,10 +24,24 @@ const (
 	Event     Kind = "event"  // recorded by certd of its own accord
 )
 
+// Kinds lists them all.
+var Kinds = []Kind{Execution, Tool, Decision, Step, Action, Event}
+
 // Data is a caller's JSON. Quoted points, from the value itself, at what was turned into a string.
 type Data struct {
 	canon.Value
 	Quoted []string
+}
+
+// With returns an object, which may be absent, with one member set or removed.
+func (d Data) With(name string, member Data) Data {
+	quoted := slices.Clone(d.Quoted)
+	for _, pointer := range member.Quoted {
+		quoted = append(quoted, "/"+name+pointer)
+	}
+	// Reading is lenient here: a flaw in either part has refused its request already.
+	doc, _ := canon.Read(d.Value.With(name, member.Bytes()), 1<<14)
+	return Data{Value: doc.Value, Quoted: quoted}
 }
 
 // Content is an input or an output: the data, or only its hash.
@@ -81,8 +96,8 @@ func (d Draft) Repeating(first canon.Value) Draft {
 
 // Seal writes the draft as a canonical record and hashes it.
 func Seal(d Draft) (Record, error) {
-	if err := CheckParameters(d.Parameters); err != nil {
-		return Record{}, err
+	if name, fault := CheckParameters(d.Parameters); fault != "" {
+		return Record{}, refusal.Invalid.New("%s", fault).At("/parameters/" + name)
 	}
 	c := capture{defaulted: slices.Clone(d.Defaulted)}
 	d.fillDefaults(&c)

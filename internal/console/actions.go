@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"certd/internal/action"
 	"certd/internal/canon"
 	"certd/internal/notary"
+	"certd/internal/prose"
 	"certd/internal/refusal"
 	"certd/internal/store"
 	"certd/internal/web"
@@ -50,7 +50,7 @@ func amountOf(proposal canon.Value) string {
 	}
 	if digits := strings.TrimPrefix(amount, "-"); !strings.Contains(digits, "e") {
 		whole, _, _ := strings.Cut(digits, ".")
-		amount = strings.Replace(amount, whole, number(whole), 1)
+		amount = strings.Replace(amount, whole, prose.Number(whole), 1)
 	}
 	return strings.TrimSpace(amount + " " + proposal.Get("currency").Text())
 }
@@ -103,7 +103,7 @@ type stageRow struct {
 }
 
 func (s *console) action(c *web.Call) (*notary.Action, error) {
-	id, err := s.idParam(c)
+	id, err := c.IDParam()
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +133,7 @@ func (s *console) showAction(c *web.Call) error {
 		page.Stages = append(page.Stages, row)
 	}
 	if a.State() == action.Pending {
-		page.Meaning = fmt.Sprintf("It has %d of %s, and expires at %s.", len(a.Approvals()), count(a.Required(), "approval"), when(a.ExpiresAt))
+		page.Meaning = fmt.Sprintf("It has %d of %s, and expires at %s.", len(a.Approvals()), prose.Count(a.Required(), "approval"), when(a.ExpiresAt))
 		// The rules only work out the next stage here. Nothing is stored.
 		next, err := a.Vote(c.Key, action.Vote{Approved: true})
 		if page.Open, page.Closed = next != nil, "you have already approved it"; err != nil {
@@ -200,7 +200,7 @@ func (s *console) downloadProposal(c *web.Call) error {
 // vote turns the form into the API's request, so that the same rules hold for both.
 func (s *console) vote(c *web.Call) error {
 	form, err := readForm(c)
-	id, badID := s.idParam(c)
+	id, badID := c.IDParam()
 	if err := cmp.Or(err, badID); err != nil {
 		return err
 	}
@@ -210,7 +210,7 @@ func (s *console) vote(c *web.Call) error {
 	}
 	var w canon.Writer
 	w.BeginObject("")
-	w.Raw("approved", strconv.AppendBool(nil, choice == "approve"))
+	w.Bool("approved", choice == "approve")
 	w.String("comment", strings.TrimSpace(form.Get("comment")))
 	w.String("proposalHash", form.Get("proposalHash"))
 	w.EndObject()

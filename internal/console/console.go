@@ -9,9 +9,8 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"certd/internal/canon"
-	"certd/internal/intake"
 	"certd/internal/notary"
+	"certd/internal/prose"
 	"certd/internal/refusal"
 	"certd/internal/web"
 )
@@ -98,24 +97,9 @@ func readForm(c *web.Call) (url.Values, error) {
 	if err != nil {
 		return nil, err
 	}
-	form, err := url.ParseQuery(strings.ToValidUTF8(string(data), "\uFFFD"))
+	form, err := url.ParseQuery(prose.Whole(string(data)))
 	if err != nil {
 		return nil, refusal.BadRequest.New("the form is unreadable: %v", err)
 	}
 	return form, nil
-}
-
-func hashParam(c *web.Call) (canon.Digest, error) {
-	hash, ok := web.ParseHash(c.Param("hash"))
-	if !ok {
-		return hash, refusal.BadRequest.New("the hash in the address %s", intake.HashHint)
-	}
-	return hash, nil
-}
-
-func (s *console) idParam(c *web.Call) (string, error) {
-	if fault := s.Limits.CheckName(c.Param("id")); fault != "" {
-		return "", refusal.Invalid.New("the id in the address %s", fault)
-	}
-	return c.Param("id"), nil
 }

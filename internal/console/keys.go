@@ -114,7 +114,7 @@ func (s *console) makeKey(c *web.Call, form url.Values) (*auth.Key, string, erro
 }
 
 func (s *console) revokeKey(c *web.Call) error {
-	id, err := s.idParam(c)
+	id, err := c.IDParam()
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func (s *console) listRecords(c *web.Call) error {
 		return err
 	}
 	view := recordsPage{listing: newListing(c, page, rows, func(r store.RecordSummary) int64 { return r.Index }),
-		Kinds: []cer.Kind{cer.Execution, cer.Tool, cer.Decision, cer.Step, cer.Action, cer.Event}}
+		Kinds: cer.Kinds}
 	if c.Key.Capabilities.Have(auth.Audit) {
 		for _, format := range [...][2]string{{"zip", "Evidence pack"}, {"csv", "CSV"}, {"jsonl", "JSON Lines"}} {
 			query := maps.Clone(view.Filter)

@@ -64,7 +64,7 @@ func (s *console) overview(c *web.Call) error {
 		page.Periods = append(page.Periods, link{p.title, home + "?period=" + p.name, p == shown})
 	}
 	if len(newest) == 0 && c.Key.Capabilities.Have(auth.Seal) {
-		page.Origin = originOf(c.Request)
+		page.Origin = c.Origin()
 	}
 
 	start := shown.start(now)
@@ -93,14 +93,6 @@ func (s *console) overview(c *web.Call) error {
 		page.Log = &log
 	}
 	return render(c, http.StatusOK, "overview", "Overview", page)
-}
-
-// originOf is only for an example shown to the same person who sent the headers.
-func originOf(r *http.Request) string {
-	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
-		return "https://" + r.Host
-	}
-	return "http://" + r.Host
 }
 
 // A chart's lengths are percentages, so that it fits any width without scaling its text.

@@ -1,30 +1,14 @@
 package console
 
 import (
-	"bytes"
 	"fmt"
 
 	"certd/internal/evidence"
-	"certd/internal/refusal"
+	"certd/internal/prose"
 	"certd/internal/web"
 )
 
 func (s *console) export(c *web.Call) error { return evidence.Export(c, s.Notary) }
-
-// verifyExport checks an evidence pack or a JSON Lines export. It returns nil for any other file.
-func (s *console) verifyExport(data []byte) (*evidence.PackVerdict, error) {
-	if evidence.IsPack(data) {
-		return evidence.VerifyUpload(data, s.Verifier(), s.Limits.BundleBytes)
-	}
-	if first, following, _ := bytes.Cut(data, []byte("\n")); !evidence.IsLines(first, following) {
-		return nil, nil
-	}
-	verdict, err := evidence.VerifyLines(bytes.NewReader(data), s.Verifier())
-	if err != nil {
-		return nil, refusal.BadRequest.New("the export is unreadable: %v", err)
-	}
-	return verdict, nil
-}
 
 func describePack(v *evidence.PackVerdict) verifyPage {
 	r := newReport(v.Assurance, v.Summary, v.VerifiedAt)
@@ -56,9 +40,9 @@ func describePack(v *evidence.PackVerdict) verifyPage {
 	r.Checks = append(r.Checks, complete)
 
 	n := v.Counts
-	page.File.text("Holds", fmt.Sprintf("%s, %s and %s", count(n.Records, "record"), count(n.Projects, "project"), count(n.Events, "event")))
+	page.File.text("Holds", fmt.Sprintf("%s, %s and %s", prose.Count(n.Records, "record"), prose.Count(n.Projects, "project"), prose.Count(n.Events, "event")))
 	if n.Unprotected > 0 {
-		page.File.text("Unprotected", number(n.Unprotected)+" of them hold a part that their hash leaves out, such as meta")
+		page.File.text("Unprotected", prose.Number(n.Unprotected)+" of them hold a part that their hash leaves out, such as meta")
 	}
 	return page
 }

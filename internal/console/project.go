@@ -41,7 +41,7 @@ func headerFacts(h project.Header) (fs facts) {
 func (s *console) showProject(c *web.Call) error {
 	q := c.Query()
 	number := pageNumber(q)
-	hash, err := hashParam(c)
+	hash, err := c.HashParam()
 	if err := cmp.Or(q.Close(), err); err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (s *console) showProject(c *web.Call) error {
 func (s *console) showWorkflow(c *web.Call) error {
 	q := c.Query()
 	number := pageNumber(q)
-	id, err := s.idParam(c)
+	id, err := c.IDParam()
 	if err := cmp.Or(q.Close(), err); err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ var kindNames = map[cer.Kind]string{cer.Execution: "Model call", cer.Tool: "Tool
 	cer.Step: "Workflow step", cer.Action: "Stage of an action", cer.Event: "Event recorded by certd"}
 
 func (s *console) showRecord(c *web.Call) error {
-	hash, err := hashParam(c)
+	hash, err := c.HashParam()
 	if err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func (s snapshot) content(room *allowance, member, name string) content {
 		return content{Name: name, Missing: true}
 	case !v.Exists():
 		return content{Name: name, Hash: s.Get(member + "Hash").Text()}
-	case s.Get("protocolVersion").Is(cer.Protocol131) && v.Get("_redacted").True():
+	case cer.Concealed(s.Value, member):
 		return content{Name: name, Commitment: cmp.Or(v.Get("commitment").Text(), "(none)")}
 	default:
 		chat := room.conversation(v)
@@ -220,7 +220,7 @@ func (a *allowance) signals(list canon.Value) few[signal] {
 // download serves a package with its proof, as a file that verifies offline.
 func download(what string, read func(context.Context, *auth.Key, canon.Digest, bool) (notary.Package, error)) web.Handler {
 	return func(c *web.Call) error {
-		hash, err := hashParam(c)
+		hash, err := c.HashParam()
 		if err != nil {
 			return err
 		}

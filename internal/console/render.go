@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 
 	"certd/internal/auth"
 	"certd/internal/canon"
+	"certd/internal/prose"
 	"certd/internal/refusal"
 	"certd/internal/release"
 	"certd/internal/web"
@@ -26,7 +26,7 @@ var files embed.FS
 // pages holds each page's template, with the layout and the parts that all share.
 var pages = func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
-		"asset": assetURL, "clip": clip, "short": short, "brief": brief, "shortHash": shortHash, "number": number, "count": count[int],
+		"asset": assetURL, "clip": prose.Clip, "short": short, "brief": brief, "shortHash": shortHash, "number": prose.Number, "count": prose.Count[int],
 		"when": when, "sentence": sentence, "pathEscape": url.PathEscape,
 	}).ParseFS(files, "templates/shared/*.html"))
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is well formed
@@ -59,7 +59,7 @@ func menu(c *web.Call) []link {
 	}
 	links := []link{{"Overview", home, at == home}}
 	add := func(text, section string, verbs ...auth.Verb) {
-		if len(verbs) == 0 || slices.ContainsFunc(verbs, c.Key.Capabilities.Have) {
+		if c.Key.NeedAny(verbs...) == nil {
 			links = append(links, link{text, home + section, strings.HasPrefix(at, home+section)})
 		}
 	}
@@ -87,7 +87,7 @@ func render(c *web.Call, status int, name, title string, page any) error {
 		return fmt.Errorf("render the page %s: %w", name, err)
 	}
 	// Stored text may hold half of a surrogate pair.
-	return c.Send(status, "text/html; charset=utf-8", []byte(overrides.Replace(strings.ToValidUTF8(html.String(), "\uFFFD"))))
+	return c.Send(status, "text/html; charset=utf-8", []byte(overrides.Replace(prose.Whole(html.String()))))
 }
 
 func writeProblem(c *web.Call, p web.Problem) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"certd/internal/canon"
+	"certd/internal/prose"
 )
 
 // An otelSpan is what a record keeps of the OpenTelemetry span or log event that it was made from.
@@ -41,7 +42,7 @@ func (o otelSpan) facts() (fs facts) {
 	fs.code("Parent span", o.Get("parentSpanId").Text())
 	fs.text("Instrumentation", strings.TrimSpace(o.Get("scope").Get("name").Text()+" "+o.Get("scope").Get("version").Text()))
 	if dropped, _ := o.Get("droppedAttributesCount").Int(); dropped > 0 {
-		fs.text("Dropped by the client", count(dropped, "attribute"))
+		fs.text("Dropped by the client", prose.Count(dropped, "attribute"))
 	}
 	return fs
 }

@@ -8,6 +8,7 @@ import (
 
 	"certd/internal/canon"
 	"certd/internal/intake"
+	"certd/internal/prose"
 	"certd/internal/web"
 )
 
@@ -87,7 +88,7 @@ func layOutSteps(registry []canon.Value, page int) stepTable {
 		table.Rows = append(table.Rows, row)
 	}
 	for i := 0; i < len(registry) && len(registry) > stepsPerPage; i += stepsPerPage {
-		table.Pages = append(table.Pages, link{number(i+1) + "–" + number(min(i+stepsPerPage, len(registry))), stepURL(i), i == first})
+		table.Pages = append(table.Pages, link{prose.Number(i+1) + "–" + prose.Number(min(i+stepsPerPage, len(registry))), stepURL(i), i == first})
 	}
 	return table
 }

@@ -8,7 +8,6 @@ import (
 
 	"certd/internal/cer"
 	"certd/internal/evidence"
-	"certd/internal/intake"
 	"certd/internal/verify"
 	"certd/internal/web"
 )
@@ -43,14 +42,11 @@ func (s *console) verifyFile(c *web.Call) (verifyPage, error) {
 	if err != nil {
 		return verifyPage{}, err
 	}
-	if pack, err := s.verifyExport(data); err != nil {
+	pack, verdict, err := evidence.VerifyUpload(data, s.Verifier(), s.Limits.BundleBytes)
+	if err != nil {
 		return verifyPage{}, err
 	} else if pack != nil {
 		return describePack(pack), nil
-	}
-	verdict, err := s.Verifier().File(data)
-	if err != nil {
-		return verifyPage{}, intake.Unreadable(err)
 	}
 	page := verifyPage{Report: describeVerdict(verdict), Steps: verdictSteps(verdict)}
 	page.File.text("Format", verdict.BundleType)

@@ -27,7 +27,7 @@ const marker = "demo-supplier-review"
 // Seed adds the runs with an admin's key, and reports false if they were there already.
 // It changes no policy or setting, and revokes the keys that it makes.
 func Seed(ctx context.Context, url, secret string) (seeded bool, err error) {
-	admin := client{url: strings.TrimSuffix(url, "/"), secret: secret}
+	admin := client{url: url, secret: secret}
 	if _, err := admin.call(ctx, http.MethodGet, "/v1/workflows/"+marker, nil); err == nil || hasStatus(err, http.StatusGone) {
 		return false, nil
 	} else if !hasStatus(err, http.StatusNotFound) {

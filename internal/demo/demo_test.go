@@ -15,7 +15,7 @@ func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 func seed(t *testing.T, c nodetest.Client, want bool) {
 	t.Helper()
-	if seeded, err := demo.Seed(t.Context(), c.URL+"/", c.Secret); err != nil || seeded != want {
+	if seeded, err := demo.Seed(t.Context(), c.URL, c.Secret); err != nil || seeded != want {
 		t.Fatalf("Seed = %v, %v; want %v", seeded, err, want)
 	}
 }

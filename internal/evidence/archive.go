@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"archive/zip"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +12,6 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"certd/internal/refusal"
-	"certd/internal/verify"
 )
 
 // smallFile bounds the zip's directory, and each file that is read into memory whole.
@@ -107,13 +105,4 @@ func (a archive) small(name string) (data []byte, err error) {
 		return err
 	})
 	return data, err
-}
-
-// VerifyUpload is VerifyPack for a request's body, of at most limit bytes once inflated. Each error is a refusal.
-func VerifyUpload(data []byte, v verify.Verifier, limit int) (*PackVerdict, error) {
-	verdict, err := VerifyPack(bytes.NewReader(data), int64(len(data)), v, PackOptions{MaxBytes: int64(limit)})
-	if _, refused := errors.AsType[*refusal.Error](err); err != nil && !refused {
-		err = refusal.BadRequest.New("the pack is unreadable: %v", err)
-	}
-	return verdict, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"certd/internal/canon"
 	"certd/internal/cer"
+	"certd/internal/prose"
 	"certd/internal/translog"
 	"certd/internal/verify"
 )
@@ -135,7 +136,8 @@ func (a *audit) begin(ctx context.Context) error {
 		return errors.New("GET /v1/log: the reply names no certd log; check --url")
 	}
 	// The anchor is read first, so that it cannot be newer than the head.
-	anchor, err := a.anchor(ctx, log)
+	anchored, _ := state.Get("anchor").Get("size").Int()
+	anchor, err := a.anchor(ctx, log, anchored)
 	if err != nil {
 		return err
 	}
@@ -161,12 +163,13 @@ func (a *audit) begin(ctx context.Context) error {
 	return nil
 }
 
-// anchor returns the checkpoint under which the server proves its first entry, which is its newest anchor if it has any.
-func (a *audit) anchor(ctx context.Context, log translog.Origin) (verify.Anchored, error) {
-	if len(a.Witnesses)+len(a.TSARoots) == 0 {
+// anchor returns the checkpoint under which the server proves the last entry of its newest anchor.
+// An earlier entry may be by a revoked key, and so be proved under an old one.
+func (a *audit) anchor(ctx context.Context, log translog.Origin, size int64) (verify.Anchored, error) {
+	if size <= 0 || len(a.Witnesses)+len(a.TSARoots) == 0 {
 		return verify.Anchored{}, nil
 	}
-	line, err := a.get(ctx, "/v1/export?format=jsonl&toIndex=1")
+	line, err := a.get(ctx, fmt.Sprintf("/v1/export?format=jsonl&fromIndex=%d&toIndex=%d", size-1, size))
 	if err != nil {
 		return verify.Anchored{}, err
 	}
@@ -238,16 +241,16 @@ func (a *audit) checkRestarts() {
 
 func (a *audit) summary() []string {
 	sentences := []string{fmt.Sprintf("The log %s has %s under its signed checkpoint, and each is there, unchanged and listed as it was signed.",
-		a.Origin, count(a.Size, "entry", "entries"))}
+		a.Origin, prose.Count(a.Size, "entry"))}
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	if a.since != nil {
-		say("It extends the saved checkpoint of %s.", count(a.since.N, "entry", "entries"))
+		say("It extends the saved checkpoint of %s.", prose.Count(a.since.N, "entry"))
 	} else {
 		say("No saved checkpoint was given, so an older or rewritten log would pass too.")
 	}
 	if n := len(a.Restarts); n > 0 {
 		say("It was restarted under its present name at %s, as after a restore, keeping %s; any that had come after those are lost.",
-			a.Restarts[n-1].At, count(a.Restarts[n-1].LogIndex, "entry", "entries"))
+			a.Restarts[n-1].At, prose.Count(a.Restarts[n-1].LogIndex, "entry"))
 	}
 	w := a.Anchored
 	if w != nil && w.TimestampedAt != "" {

@@ -144,7 +144,7 @@ func (s *site) through(before func(w http.ResponseWriter, r *http.Request) (answ
 		}
 	}))
 	defer front.Close()
-	return evidence.Audit(s.T.Context(), s.verifier, evidence.AuditOptions{URL: front.URL + "/", APIKey: s.Secret})
+	return evidence.Audit(s.T.Context(), s.verifier, evidence.AuditOptions{URL: front.URL, APIKey: s.Secret})
 }
 
 func TestTheAuditOutlastsABusyServer(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -55,7 +54,6 @@ func (e *erasure) lists(hash canon.Digest) bool { return slices.Contains(e.hashe
 // An examiner checks lines. examine is safe for concurrent use.
 type examiner struct {
 	verify.Verifier
-	checkpoints *lru.Cache[[4]string, verify.Anchored]
 	// carried holds the latest erasures, by position. Only settle uses it.
 	carried *simplelru.LRU[int64, *erasure]
 }
@@ -65,9 +63,7 @@ func newExaminer(v verify.Verifier) *examiner {
 	v.Require, v.Tenant, v.Checkpoints = verify.Integrity, "", new(verify.CheckpointCache)
 	v.Input, v.Output = canon.Value{}, canon.Value{}
 	x := &examiner{Verifier: v}
-	// These fail only for a size below 1.
-	x.checkpoints, _ = lru.New[[4]string, verify.Anchored](8)
-	x.carried, _ = simplelru.NewLRU[int64, *erasure](carriedErasures, nil)
+	x.carried, _ = simplelru.NewLRU[int64, *erasure](carriedErasures, nil) // fails only for a size below 1
 	return x
 }
 
@@ -112,8 +108,9 @@ func (x *examiner) examine(line []byte) entry {
 		e.unprotected = slices.ContainsFunc(verdict.Unprotected, func(at string) bool { return strings.HasPrefix(at, "/"+contentName) })
 	case doc.Strict() != nil:
 		e.fault(cer.CanonicalizationError, "%v", doc.Strict())
-	case !x.HashesOnly:
-		x.checkReceipt(&e)
+	default:
+		verdict := x.Receipt(doc.Value, hashName)
+		e.faults, e.assurance = verdict.Findings, verdict.Assurance
 	}
 	if pkg := doc.Get("erasure"); pkg.Exists() {
 		if e.erasure, err = x.readErasure(pkg, e.signer); err != nil {
@@ -140,49 +137,6 @@ func (x *examiner) readErasure(pkg canon.Value, of attest.Signer) (*erasure, err
 		}
 	}
 	return e, nil
-}
-
-// checkReceipt checks a receipt that comes without its content.
-func (x *examiner) checkReceipt(e *entry) {
-	var anchored verify.Anchored
-	e.assurance = verify.Signed
-	if e.line.Get("proof").Exists() {
-		var err error
-		if anchored, err = x.checkProof(e); err != nil {
-			e.fault(verify.LogProofInvalid, "the log proof does not hold: %v", err)
-			return
-		}
-		if e.assurance = verify.Logged; len(anchored.Witnesses) > 0 {
-			e.assurance = verify.Witnessed
-		}
-	}
-	switch key, known := x.Keys[e.signer.NodeID].Keys[e.signer.KeyID]; {
-	case !known:
-		e.fault(verify.KeyNotFound, "key %.80q of node %.160q is not among the trusted keys", e.signer.KeyID, e.signer.NodeID)
-	case !key.Vouches(anchored.SeenAt):
-		e.fault(verify.KeyRevoked, "key %q is revoked, and no trusted witness or time stamp shows the receipt before that", e.signer.KeyID)
-	case !key.Verify(e.receipt.Bytes(), e.line.Get("signature").Text()):
-		e.fault(verify.InvalidSignature, "the signature is not that of the trusted key over this receipt")
-	}
-}
-
-func (x *examiner) checkProof(e *entry) (verify.Anchored, error) {
-	proof, err := translog.ParseProof(e.line.Get("proof").Text())
-	if err != nil {
-		return verify.Anchored{}, err
-	}
-	if proof.Index != e.index {
-		return verify.Anchored{}, fmt.Errorf("it is for entry %d", proof.Index)
-	}
-	key := [4]string{string(proof.Checkpoint), e.line.Get("proofTimestamp").Text(), e.signer.NodeID, e.signer.Tenant}
-	anchored, known := x.checkpoints.Get(key)
-	if !known {
-		if anchored, err = x.Checkpoint(proof.Checkpoint, key[1], key[2], key[3]); err != nil {
-			return anchored, err
-		}
-		x.checkpoints.Add(key, anchored)
-	}
-	return anchored, proof.Check(anchored.Checkpoint, e.receipt.Bytes())
 }
 
 // checkOwner requires that an entry is of one log's node and tenant.

@@ -151,10 +151,8 @@ func (l *lineWriter) add(e *notary.Exported) error {
 		}
 	default:
 		e.WriteMembers(&w)
-		if e.Artifact != nil && e.Project {
-			w.Name(canon.Name("projectBundle"))
-		} else if e.Artifact != nil {
-			w.Name(canon.Name("cer"))
+		if e.Artifact != nil {
+			w.Name(e.ArtifactName())
 		}
 	}
 	var closing []byte

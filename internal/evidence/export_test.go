@@ -97,7 +97,7 @@ func TestALargeExport(t *testing.T) {
 	s := newSite(t)
 	first := s.seal(2100, "a")
 	p := s.pack("subject=a")
-	wantPass(t, s.verify(p), false, "pack of 2100 entries")
+	wantPass(t, s.verify(p), false, "pack of 2,100 entries")
 	if page := p["report.html"]; !strings.Contains(page, "first 1000 of 2100") || strings.Count(page, "<tr>") != 1001 || len(p.lines("entries.csv")) != 2101 {
 		t.Error("the report must show 1000 entries, and the table all")
 	}
@@ -137,5 +137,5 @@ func TestErasuresThatTakeTurns(t *testing.T) {
 	}
 	s.Post("/v1/cers/batch", lines.String()).Want(http.StatusOK)
 	s.erase(`"subject":"ann"`)
-	wantPass(t, s.audit(nil), true, "1040 entries is gone")
+	wantPass(t, s.audit(nil), true, "1,040 entries is gone")
 }

@@ -112,7 +112,7 @@ func FuzzPack(f *testing.F) {
 			original = s.resign(p.with("entries.jsonl", splice(p["entries.jsonl"], high, low, cut, put)), nil)
 			data = original.zip()
 		}
-		got, err := evidence.VerifyUpload(data, s.verifier, 1<<20)
+		got, _, err := evidence.VerifyUpload(data, s.verifier, 1<<20)
 		if err != nil || !got.OK {
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"certd/internal/canon"
+	"certd/internal/prose"
 	"certd/internal/translog"
 	"certd/internal/verify"
 )
@@ -55,7 +56,7 @@ func VerifyLines(r io.Reader, v verify.Verifier) (*PackVerdict, error) {
 	case verdict.Faults == 0:
 		lowest.require(&verdict.Result, v, log.Tenant)
 	}
-	entries := count(verdict.Counts.Entries, "entry", "entries")
+	entries := prose.Count(verdict.Counts.Entries, "entry")
 	held := fmt.Sprintf("Each line of this export of %s is unchanged since node %s signed it for tenant %s.", entries, log.NodeID, log.Tenant)
 	if v.HashesOnly {
 		held = fmt.Sprintf("This export of %s matches its own hashes, but no signature was checked, so anyone could have made it.", entries)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -40,7 +39,7 @@ func newRemote(url, key string) *remote {
 	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	transport := client.HTTPClient.Transport.(*http.Transport)
 	transport.ResponseHeaderTimeout, transport.MaxIdleConnsPerHost = silence, 8
-	return &remote{url: strings.TrimRight(url, "/"), key: key, client: client}
+	return &remote{url: url, key: key, client: client}
 }
 
 // A problem is a reply other than 200.

@@ -8,6 +8,7 @@ import (
 	"certd/internal/canon"
 	"certd/internal/cer"
 	"certd/internal/notary"
+	"certd/internal/prose"
 	"certd/internal/translog"
 )
 
@@ -16,7 +17,7 @@ var reportSource string
 
 var reportPage = template.Must(template.New(reportFile).Funcs(template.FuncMap{
 	"clock": strings.NewReplacer("T", " ", "Z", "").Replace,
-	"count": count,
+	"count": prose.Count[int64],
 }).Parse(reportSource))
 
 // mostReported bounds each table of the report, so that a browser can open and print it. The CSV has every row.
@@ -57,19 +58,19 @@ func (r *report) add(e *notary.Exported) {
 	}
 	if len(r.Rows) < mostReported {
 		snapshot := e.Content.Get("snapshot")
-		shown.Input, shown.Output, shown.Title = excerpt(snapshot.Get("input")), excerpt(snapshot.Get("output")), clip(shown.Title)
+		shown.Input, shown.Output, shown.Title = excerpt(snapshot, "input"), excerpt(snapshot, "output"), clip(shown.Title)
 		shown.Facts = cer.Facts{AppID: shown.AppID, Model: shown.Model}
 		r.Rows = append(r.Rows, shown)
 	}
 }
 
 // excerpt gives the start of a value, as prose rather than JSON.
-func excerpt(v canon.Value) string {
-	if v.Get("_redacted").True() {
+func excerpt(snapshot canon.Value, field string) string {
+	if cer.Concealed(snapshot, field) {
 		return "(confidential)"
 	}
 	var b strings.Builder
-	describe(&b, v, false)
+	describe(&b, snapshot.Get(field), false)
 	return clip(b.String())
 }
 
@@ -112,10 +113,5 @@ func describe(b *strings.Builder, v canon.Value, nested bool) {
 // mostText is how many bytes of a user's text are shown.
 const mostText = 200
 
-// clip returns a short copy of a user's text.
-func clip(s string) string {
-	if len(s) > mostText {
-		return strings.ToValidUTF8(s[:mostText], "") + "…"
-	}
-	return strings.ToValidUTF8(s, "\uFFFD")
-}
+// clip returns the start of a user's text.
+func clip(s string) string { return prose.Whole(prose.Clip(mostText, s)) }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"certd/internal/cer"
+	"certd/internal/prose"
 	"certd/internal/release"
 	"certd/internal/verify"
 )
@@ -129,7 +130,7 @@ func newResult(v verify.Verifier) Result {
 }
 
 func (r *Result) add(f Finding) {
-	f.Message = strings.ToValidUTF8(f.Message, "\uFFFD")
+	f.Message = prose.Whole(f.Message)
 	if r.Faults++; len(r.Findings) < mostFindings {
 		r.Findings = append(r.Findings, f)
 	}
@@ -161,7 +162,7 @@ func (r *Result) conclude(sentences ...string) {
 	if r.Faults == 0 {
 		if r.Counts.Erased > 0 {
 			sentences = append(sentences, fmt.Sprintf("The content of %s is gone under signed erasures, the latest at %s.",
-				count(r.Counts.Erased, "entry", "entries"), r.lastErased))
+				prose.Count(r.Counts.Erased, "entry"), r.lastErased))
 		}
 		r.OK, r.Status, r.Code, r.Summary = true, "VERIFIED", verify.OK, strings.Join(sentences, " ")
 		return
@@ -172,11 +173,4 @@ func (r *Result) conclude(sentences ...string) {
 		r.Summary += fmt.Sprintf(" (and %d more)", r.Faults-1)
 	}
 	r.Summary += "."
-}
-
-func count(n int64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

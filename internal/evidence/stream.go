@@ -4,8 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 
 	"certd/internal/parallel"
@@ -58,46 +56,26 @@ const (
 	batchBytes = 4 << 20
 )
 
-var errLongLine = errors.New("a line is too long")
-
 // readBatches sends the lines of r, each of at most limit bytes. If reading fails, it sends the whole lines before that.
 func readBatches(r io.Reader, limit int, send func([][]byte) error) error {
-	in := bufio.NewReaderSize(r, 256<<10)
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, min(limit, 256<<10)), limit)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		return bufio.ScanLines(data, atEOF && lines.Err() == nil)
+	})
 	var batch [][]byte
-	for size := 0; ; {
-		line, err := readLine(in, limit)
-		if len(line) > 0 {
-			batch, size = append(batch, line), size+len(line)
+	for size, more := 0, true; more; {
+		if more = lines.Scan(); more {
+			batch, size = append(batch, bytes.Clone(lines.Bytes())), size+len(lines.Bytes())
 		}
-		if len(batch) > 0 && (err != nil || len(batch) == batchLines || size >= batchBytes) {
+		if len(batch) > 0 && (!more || len(batch) == batchLines || size >= batchBytes) {
 			if err := send(batch); err != nil {
 				return err
 			}
 			batch, size = nil, 0
 		}
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a stream cut short
-			return nil
-		} else if err != nil {
-			return err
-		}
 	}
-}
-
-func readLine(in *bufio.Reader, limit int) ([]byte, error) {
-	var pieces [][]byte
-	for size := 0; ; {
-		piece, err := in.ReadSlice('\n')
-		switch size += len(piece); {
-		case size > limit:
-			return nil, fmt.Errorf("%w: it has more than %d bytes", errLongLine, limit)
-		case errors.Is(err, bufio.ErrBufferFull):
-			pieces = append(pieces, bytes.Clone(piece))
-		case err == nil || err == io.EOF:
-			return bytes.Join(append(pieces, piece), nil), err
-		default:
-			return nil, err
-		}
-	}
+	return lines.Err()
 }
 
 // examineAll examines the lines of a feed on all cores, hands them to use in order, and stops the feed.

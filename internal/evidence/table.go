@@ -5,11 +5,11 @@ import (
 	"io"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"certd/internal/attest"
 	"certd/internal/cer"
 	"certd/internal/notary"
+	"certd/internal/prose"
 )
 
 // A row is an entry as a person reads it.
@@ -21,7 +21,7 @@ type row struct {
 	attest.Signer
 	cer.Facts
 	Title   string
-	Erasure *notary.ExportedErasure
+	Erasure *notary.ErasureEvent
 }
 
 func rowOf(e *notary.Exported) row {
@@ -62,7 +62,7 @@ var formula = regexp.MustCompile(`(^|[;\t\r\n])([\s\pZ"]*[=+\-@＝＋－＠])`)
 
 // inert makes a spreadsheet take a cell as text.
 func inert(cell string) string {
-	return formula.ReplaceAllString(strings.ToValidUTF8(cell, "\uFFFD"), "$1'$2")
+	return formula.ReplaceAllString(prose.Whole(cell), "$1'$2")
 }
 
 // A tableWriter writes CSV. It holds each row back until it knows whether that is the last.

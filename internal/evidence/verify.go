@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,12 +9,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"certd/internal/canon"
 	"certd/internal/notary"
+	"certd/internal/prose"
 	"certd/internal/translog"
 	"certd/internal/verify"
 )
@@ -98,14 +101,12 @@ func (c *packCheck) checkManifest() error {
 		c.fault(ManifestInvalid, "%s is not the manifest of a pack: %s", manifestFile, clip(err.Error()))
 		return nil
 	}
-	switch key, known := c.Keys[m.NodeID].Keys[m.KeyID]; {
+	switch key, fault := c.Key(m.NodeID, m.KeyID, time.Time{}); {
 	case m.Type != packType:
 		c.fault(ManifestInvalid, "the pack is of type %.80q, and this verifier knows only %s", m.Type, packType)
 	case c.HashesOnly:
-	case !known:
-		c.fault(verify.KeyNotFound, "the manifest's key %.80q of node %.160q is not among the trusted keys", m.KeyID, m.NodeID)
-	case key.Revoked:
-		c.fault(verify.KeyRevoked, "the manifest's key %q is revoked; export the pack again", m.KeyID)
+	case fault != nil:
+		c.fault(fault.Code, "the manifest's %s", fault.Message)
 	case !key.Verify(append([]byte(notary.ManifestPrefix), text...), strings.TrimSuffix(string(signature), "\n")):
 		c.fault(verify.InvalidSignature, "%s is not the signature of the trusted key over %s", signatureFile, manifestFile)
 	}
@@ -239,7 +240,7 @@ func (c *packCheck) checkLines(name string, ranges [][2]int64, accept func(*entr
 		return c.examineAll(linesOf(r, min(c.manifest.LongestLine+slack, canon.MaxSize)), use)
 	})
 	switch c.digests[name] = digest; {
-	case errors.Is(err, errLongLine):
+	case errors.Is(err, bufio.ErrTooLong):
 		c.fault(FileMismatch, "line %d of %s is longer than any that the node wrote", line+1, name)
 	case errors.Is(err, errEnough):
 	case err != nil:
@@ -298,7 +299,7 @@ func (c *packCheck) checkDates() error {
 }
 
 func (c *packCheck) summary() []string {
-	s, entries := c.manifest.Scope, count(c.Counts.Entries, "entry", "entries")
+	s, entries := c.manifest.Scope, prose.Count(c.Counts.Entries, "entry")
 	if c.HashesOnly {
 		return []string{fmt.Sprintf("This pack of %s matches its own hashes, but no signature was checked, so anyone could have made it.", entries)}
 	}
@@ -321,7 +322,7 @@ func (c *packCheck) summary() []string {
 		say("Entries made after the export may also fall within its dates.")
 	}
 	if c.since != nil {
-		say("Its log extends the saved checkpoint of %s.", count(c.since.N, "entry", "entries"))
+		say("Its log extends the saved checkpoint of %s.", prose.Count(c.since.N, "entry"))
 		if c.since.Origin != c.head.Origin {
 			say("The log was restarted in between: it was %s and is %s.", c.since.Origin, c.head.Origin)
 		}

@@ -3,6 +3,7 @@
 package intake
 
 import (
+	"bytes"
 	"errors"
 
 	"certd/internal/canon"
@@ -40,7 +41,7 @@ type Body struct {
 
 // Read parses a body. An empty one counts as {}.
 func (l Limits) Read(data []byte) (*Body, error) {
-	if isBlank(data) {
+	if len(bytes.TrimLeft(data, " \t\r\n")) == 0 {
 		data = []byte("{}")
 	}
 	// A ready-made record may lie in a bundle, in a package. Each use checks its own depth.
@@ -49,15 +50,6 @@ func (l Limits) Read(data []byte) (*Body, error) {
 		return nil, Unreadable(err)
 	}
 	return &Body{Limits: l, doc: doc}, nil
-}
-
-func isBlank(data []byte) bool {
-	for _, c := range data {
-		if c != ' ' && c != '\t' && c != '\r' && c != '\n' {
-			return false
-		}
-	}
-	return true
 }
 
 // Unreadable turns an error from reading JSON into a refusal.

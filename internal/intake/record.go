@@ -2,7 +2,6 @@ package intake
 
 import (
 	"cmp"
-	"slices"
 
 	"certd/internal/canon"
 	"certd/internal/cer"
@@ -38,6 +37,9 @@ func (l Limits) Record(data []byte, retryID string) (Record, error) {
 		kind := root.OneOf("kind", string(cer.Execution), string(cer.Tool), string(cer.Decision))
 		if err := body.Err(); err != nil {
 			return r, err
+		}
+		if kind == "" && !root.Has("model") && (root.Has("name") || root.Has("decision")) {
+			body.refuse(refusal.UnknownMember.New(`a body without a kind is a model call; add "kind": "tool" or "kind": "decision"`).At("/kind"))
 		}
 		r.Draft = root.Draft(cmp.Or(cer.Kind(kind), cer.Execution))
 		r.Draft.ExecutionID = cmp.Or(r.Draft.ExecutionID, retryID)
@@ -110,20 +112,14 @@ func (o *Object) Draft(kind cer.Kind) cer.Draft {
 func (o *Object) modelCall(d *cer.Draft) {
 	o.Require("model")
 	d.Provider, d.Model, d.ModelVersion = o.Name("provider"), o.Name("model"), o.Text("modelVersion")
-	parameters := o.Object("parameters")
-	if parameters == nil {
-		return
-	}
-	d.Parameters = parameters.value // members beyond these are sealed as they are
-	for _, name := range [...]string{"temperature", "maxTokens", "topP", "seed"} {
-		switch v := parameters.Raw(name); {
-		case v.Is(""):
-			d.Parameters = With(d.Parameters, name, cer.Data{})
-		case name != "seed" || !oversized(v):
-			parameters.Typed(name, canon.Number)
-		case parameters.Peek("seedDigits").Exists():
-			parameters.Fault("seedDigits", "is where an oversized seed is kept, so it cannot be given beside one")
+	d.Parameters = o.Typed("parameters", canon.Object)
+	for _, name := range [...]string{"temperature", "maxTokens", "topP", "seed"} { // others are sealed as they are
+		if d.Parameters.Get(name).Is("") {
+			d.Parameters = d.Parameters.With(name, cer.Data{})
 		}
+	}
+	if name, fault := cer.CheckParameters(d.Parameters); fault != "" {
+		o.Fault("parameters/"+name, "%s", fault)
 	}
 }
 
@@ -178,7 +174,7 @@ func (o *Object) tool(d *cer.Draft) {
 	} else if output := o.Raw("output"); output.Exists() && output.Kind() != canon.Null {
 		o.Fault("error", "a tool call has an output or an error, not both")
 	} else {
-		d.Output.Data = With(cer.Data{}, "error", failure)
+		d.Output.Data = cer.Data{}.With("error", failure)
 	}
 
 	o.Each("tags", func(string) string { return "" })
@@ -189,32 +185,11 @@ func (o *Object) tool(d *cer.Draft) {
 		case d.Meta.Get(name).Exists():
 			o.Fault(name, "goes into meta, which already has it")
 		case name == "source":
-			d.Meta = With(d.Meta, name, o.Typed(name, canon.String))
+			d.Meta = d.Meta.With(name, o.Typed(name, canon.String))
 		default:
-			d.Meta = With(d.Meta, name, o.Raw(name))
+			d.Meta = d.Meta.With(name, o.Raw(name))
 		}
 	}
-}
-
-// With returns an object, which may be absent, with one more member.
-func With(object cer.Data, name string, member cer.Data) cer.Data {
-	var w canon.Writer
-	w.BeginObject("")
-	for other, v := range object.Members() {
-		if string(other) != name {
-			w.Name(other)
-			w.Raw("", v.Bytes())
-		}
-	}
-	w.Raw(name, member.Bytes())
-	w.EndObject()
-	quoted := slices.Clone(object.Quoted)
-	for _, pointer := range member.Quoted {
-		quoted = append(quoted, "/"+name+pointer)
-	}
-	// Reading is lenient here: a flaw in either part has refused the body already.
-	doc, _ := canon.Read(w.Bytes(), 1<<14)
-	return cer.Data{Value: doc.Value, Quoted: quoted}
 }
 
 func (o *Object) decision(d *cer.Draft) {

@@ -25,14 +25,7 @@ type routes struct{ *notary.Notary }
 // Mount adds the routes to r, which must be under gate.Observe.
 func Mount(r chi.Router, gate *web.Gate, n *notary.Notary) {
 	a := &routes{n}
-	sealing := func(h web.Handler) http.HandlerFunc {
-		return gate.Serve(gate.Keyed(func(c *web.Call) error {
-			if err := c.Key.NeedAny(auth.Seal); err != nil {
-				return err
-			}
-			return h(c)
-		}), writeError)
-	}
+	sealing := func(h web.Handler) http.HandlerFunc { return gate.Serve(gate.Keyed(h, auth.Seal), writeError) }
 	r.Post("/api/attest", sealing(a.attest))
 	r.Post("/api/stamp", sealing(a.attest))
 	r.Post("/v1/cer/ai/certify", sealing(a.certify))

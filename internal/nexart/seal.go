@@ -11,8 +11,6 @@ import (
 	"certd/internal/web"
 )
 
-var yes = []byte("true")
-
 func (a *routes) attest(c *web.Call) error {
 	data, err := c.Text(a.Limits.RecordBytes)
 	if err != nil {
@@ -64,7 +62,7 @@ func (a *routes) create(c *web.Call) error {
 	}
 	w := canon.NewWriter(len(record.JSON) + 320)
 	w.BeginObject("")
-	w.Raw("ok", yes)
+	w.Bool("ok", true)
 	w.Digest("certificateHash", record.Hash)
 	record.Openings.Write(&w)
 	w.Raw("cer", record.JSON)
@@ -85,7 +83,7 @@ func (a *routes) sendAttested(c *web.Call, p notary.Package, withRecord bool) er
 		}
 	}
 	w.BeginObject("")
-	w.Raw("ok", yes)
+	w.Bool("ok", true)
 	p.WriteMembers(&w)
 	repeat("attestationId", "attestorKeyId", "nodeRuntimeHash", "protocolVersion")
 	w.String("bundleType", cer.BundleType)
@@ -97,7 +95,7 @@ func (a *routes) sendAttested(c *web.Call, p notary.Package, withRecord bool) er
 	w.String("bundleType", cer.BundleType)
 	w.Strings("checks", []string{"snapshot_hashes", "certificate_hash"})
 	w.Raw("requestId", e.Receipt.Get("attestationId").Bytes())
-	w.Raw("verified", yes)
+	w.Bool("verified", true)
 	w.EndObject()
 
 	w.BeginObject("timestamp")
@@ -107,7 +105,7 @@ func (a *routes) sendAttested(c *web.Call, p notary.Package, withRecord bool) er
 	w.EndObject()
 
 	writeEnvelope(&w, e)
-	w.String("verificationUrl", origin(c.Request)+"/console/records/"+p.Hash.String())
+	w.String("verificationUrl", c.Origin()+"/console/records/"+p.Hash.String())
 	c.Header().Set("X-Certificate-Hash", p.Hash.String())
 	if !withRecord {
 		w.EndObject()
@@ -116,7 +114,7 @@ func (a *routes) sendAttested(c *web.Call, p notary.Package, withRecord bool) er
 	w.Raw("createdAt", e.Record.Get("createdAt").Bytes())
 	w.String("signatureB64Url", attest.Encode(p.Signature))
 	w.String("requestId", c.ID)
-	w.Name(canon.Name("cer"))
+	w.Name(p.ArtifactName())
 	return c.Send(http.StatusOK, jsonType, w.Bytes(), p.Artifact, []byte("}"))
 }
 
@@ -143,14 +141,6 @@ func writeEnvelope(w *canon.Writer, e notary.Envelope) {
 	w.String("verificationEnvelopeSignature", attest.Encode(e.Signature))
 }
 
-// origin is where the caller reached certd. A forged X-Forwarded-Proto changes only the forger's own link.
-func origin(r *http.Request) string {
-	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
-		return "https://" + r.Host
-	}
-	return "http://" + r.Host
-}
-
 func (a *routes) register(c *web.Call) error {
 	data, err := c.File(a.Limits.BundleBytes)
 	if err != nil {
@@ -169,11 +159,11 @@ func (a *routes) register(c *web.Call) error {
 
 	var w canon.Writer
 	w.BeginObject("")
-	w.Raw("ok", yes)
+	w.Bool("ok", true)
 	w.Digest("projectHash", p.Hash)
 	w.Raw("registrationId", receipt.Get("attestationId").Bytes())
 	w.Raw("registeredAt", receipt.Get("attestedAt").Bytes())
-	w.Raw("nodeReceipt", intake.With(cer.Data{Value: receipt}, "signature", cer.Data{Value: canon.Text(signature)}).Bytes())
+	w.Raw("nodeReceipt", receipt.With("signature", canon.Text(signature).Bytes()))
 	w.BeginObject("receipt")
 	w.String("alg", algorithm)
 	w.Raw("kid", receipt.Get("attestorKeyId").Bytes())

@@ -16,7 +16,7 @@ import (
 
 // verdict verifies a body of {bundle}, which must not be of the type that the other route is for.
 func (a *routes) verdict(c *web.Call, otherType, otherRoute string) (*verify.Verdict, canon.Value, error) {
-	data, err := c.Text(a.Limits.BundleBytes)
+	data, err := c.File(a.Limits.BundleBytes)
 	if err != nil {
 		return nil, canon.Value{}, err
 	}
@@ -88,8 +88,7 @@ func (a *routes) verifyRecord(c *web.Call) error {
 		}
 	}
 	held := func(name string) bool {
-		content := bundle.Get("snapshot").Get(name)
-		return content.Exists() && (v.ContentMode != cer.Confidential || !content.Get("_redacted").True())
+		return bundle.Get("snapshot").Get(name).Exists() && !cer.Concealed(bundle.Get("snapshot"), name)
 	}
 	if held("input") {
 		checks.InputHash = outcome(cer.InputHashMismatch, cer.SnapshotHashMismatch)

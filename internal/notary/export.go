@@ -10,13 +10,11 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"certd/internal/attest"
 	"certd/internal/auth"
 	"certd/internal/canon"
 	"certd/internal/refusal"
 	"certd/internal/store"
 	"certd/internal/translog"
-	"certd/internal/verify"
 )
 
 // A Selection picks entries of a log: those that match Filter, among the positions from From up to To.
@@ -36,7 +34,7 @@ type Export struct {
 	Checkpoint translog.Checkpoint
 
 	proofs   *proofs
-	erasures *simplelru.LRU[int64, *ExportedErasure]
+	erasures *simplelru.LRU[int64, *ErasureEvent]
 	// anchors are the other checkpoints under which proofs were made.
 	anchors   map[tlog.Tree]translog.Checkpoint
 	lastProof []byte
@@ -58,16 +56,9 @@ type Exported struct {
 	Package
 	// Claim is the receipt, and Content the artifact unless it is erased or was not asked for.
 	Claim, Content canon.Value
-	Erasure        *ExportedErasure
+	Erasure        *ErasureEvent
 	// Fault says how the stored entry is damaged. Only LogIndex goes with it.
 	Fault string
-}
-
-// An ExportedErasure is an erasure event that this node signed.
-type ExportedErasure struct {
-	Package
-	At, Reason string
-	hashes     []string // sorted
 }
 
 // Export begins an export from the standby, which reads under ctx.
@@ -99,7 +90,7 @@ func (n *Notary) Export(ctx context.Context, key *auth.Key, s Selection) (*Expor
 	}
 	x := &Export{Selection: s, Checkpoint: checkpoint, proofs: n.proofs(ctx, reader, key.Tenant), anchors: map[tlog.Tree]translog.Checkpoint{}}
 	x.proofs.newest = x.proofs.source(checkpoint, nil)
-	x.erasures, _ = simplelru.NewLRU[int64, *ExportedErasure](128, nil) // fails only for a size below 1
+	x.erasures, _ = simplelru.NewLRU[int64, *ErasureEvent](128, nil) // fails only for a size below 1
 	return x, nil
 }
 
@@ -237,7 +228,7 @@ func (x *Export) prove(p *proofs, pkg *Package, keyID string, d Detail) error {
 }
 
 // erasure returns the genuine erasure that lists an entry, or nil.
-func (x *Export) erasure(e *store.Entry, d Detail) (*ExportedErasure, error) {
+func (x *Export) erasure(e *store.Entry, d Detail) (*ErasureEvent, error) {
 	if e.ErasedBy == nil {
 		return nil, nil
 	}
@@ -256,35 +247,21 @@ func (x *Export) erasure(e *store.Entry, d Detail) (*ExportedErasure, error) {
 }
 
 // readErasure returns an erasure that lists nothing if there is no genuine one at index.
-func (x *Export) readErasure(index int64, d Detail) (*ExportedErasure, error) {
+func (x *Export) readErasure(index int64, d Detail) (*ErasureEvent, error) {
 	p := x.proofs
 	found, err := p.reader.EntriesAt(p.ctx, p.tenant, []int64{index})
 	e := found[index]
 	if err != nil || e == nil {
-		return new(ExportedErasure), err
+		return new(ErasureEvent), err
 	}
 	erasure := p.genuineErasure(p.tenant, e)
 	if erasure.Artifact == nil {
 		return erasure, nil
 	}
 	if err = x.proveErasure(&erasure.Package, d); errors.Is(err, translog.ErrDamaged) {
-		return new(ExportedErasure), nil
+		return new(ErasureEvent), nil
 	}
 	return erasure, err
-}
-
-// genuineErasure reads a stored erasure event. The result is empty unless this node signed the entry as one, for this tenant.
-func (n *Notary) genuineErasure(t auth.Tenant, e *store.Entry) *ExportedErasure {
-	claim, receiptErr := n.checkedReceipt(t.Name, e)
-	record, recordErr := checkedRecord(e)
-	signer, output := attest.ReadSigner(claim), record.Get("snapshot").Get("output")
-	if cmp.Or(receiptErr, recordErr) != nil || signer.Event != verify.ErasureEvent {
-		return new(ExportedErasure)
-	}
-	erasure := &ExportedErasure{Package: packageOf(e), At: signer.AttestedAt, Reason: output.Get("reason").Text(), hashes: output.Get("erased").Texts()}
-	erasure.Artifact = record.Bytes()
-	slices.Sort(erasure.hashes)
-	return erasure
 }
 
 // proveErasure proves a package that lies out of order. One that came after the checkpoint has only its signature.

@@ -153,15 +153,3 @@ func hashesOf(steps []store.Step) []canon.Digest {
 	}
 	return hashes
 }
-
-// erasedHashes returns what the erasures of some entries list, going only by those that verify.
-func (n *Notary) erasedHashes(ctx context.Context, r store.Reader, t auth.Tenant, entries []*store.Entry) (map[string]bool, error) {
-	erasures, err := erasuresOf(ctx, r, t, entries)
-	erased := map[string]bool{}
-	for _, p := range erasures {
-		for _, hash := range n.genuineErasure(t, &store.Entry{Hash: p.Hash, Signed: p.Signed, Body: p.Artifact}).hashes {
-			erased[hash] = true
-		}
-	}
-	return erased, err
-}

@@ -2,7 +2,6 @@ package notary
 
 import (
 	"encoding/base64"
-	"fmt"
 
 	"certd/internal/attest"
 	"certd/internal/canon"
@@ -54,12 +53,16 @@ func (p Package) Parts(minimal bool) [3][]byte {
 		w.EndObject()
 		return [3][]byte{w.Bytes()}
 	}
-	name := "cer"
-	if p.Project {
-		name = "projectBundle"
-	}
-	w.Name(canon.Name(name))
+	w.Name(p.ArtifactName())
 	return [3][]byte{w.Bytes(), p.Artifact, []byte("}")}
+}
+
+// ArtifactName returns the member under which the artifact travels.
+func (p Package) ArtifactName() canon.Name {
+	if p.Project {
+		return canon.Name("projectBundle")
+	}
+	return canon.Name("cer")
 }
 
 // JSON returns the whole package.
@@ -101,55 +104,4 @@ func (p Package) WriteMembers(w *canon.Writer) {
 func (p Package) Signer() attest.Signer {
 	receipt, _ := canon.Parse(p.Receipt) // a damaged receipt names nobody
 	return attest.ReadSigner(receipt)
-}
-
-// An ErasedError says that what was asked for is gone for good.
-type ErasedError struct {
-	// Erasure is the package of the event that says so. It is nil for a write, and for a workflow.
-	Erasure *Package
-}
-
-func (e *ErasedError) Error() string {
-	if e.Erasure == nil {
-		return "what was stored under this id was erased, and the id cannot be used again"
-	}
-	return "this was erased at " + e.Erasure.Signer().AttestedAt
-}
-
-// tampered says what is wrong with a stored entry.
-func tampered(e *store.Entry, fault string) error {
-	return fmt.Errorf("entry %d %s: %w", e.Index, fault, store.ErrTampered)
-}
-
-// parseBody reads a stored record or manifest without checking it.
-func parseBody(e *store.Entry) (canon.Value, error) {
-	if e.Body == nil && e.ErasedBy != nil {
-		return canon.Value{}, &ErasedError{}
-	}
-	v, err := canon.Parse(e.Body)
-	if err != nil {
-		return v, tampered(e, "is unreadable")
-	}
-	return v, nil
-}
-
-// checkedRecord reads a stored record, and requires that it is the one that its hash names.
-func checkedRecord(e *store.Entry) (canon.Value, error) {
-	v, err := parseBody(e)
-	if err == nil && (len(cer.Check(v).Findings) > 0 || !e.Hash.Matches(v.Get("certificateHash"))) {
-		err = tampered(e, "does not match its hash")
-	}
-	return v, err
-}
-
-// checkedReceipt reads a stored receipt, and requires that this node signed it for this tenant and entry.
-func (n *Notary) checkedReceipt(tenant string, e *store.Entry) (canon.Value, error) {
-	receipt, _ := canon.Parse(e.Receipt) // a damaged receipt fails below
-	signer := attest.ReadSigner(receipt)
-	key, known := n.trust.Keys[n.keyring.NodeID()].Keys[signer.KeyID]
-	if !known || signer.Tenant != tenant || !key.Verify(e.Receipt, attest.Encode(e.Signature)) ||
-		(!e.Hash.Matches(receipt.Get("certificateHash")) && !e.Hash.Matches(receipt.Get("projectHash"))) {
-		return receipt, tampered(e, "has no valid receipt")
-	}
-	return receipt, nil
 }

@@ -27,11 +27,6 @@ func orNotFound(err error, what string) error {
 	return err
 }
 
-func isProject(e *store.Entry) bool {
-	receipt, _ := canon.Parse(e.Receipt) // a damaged receipt is no project's
-	return receipt.Get("projectHash").Exists()
-}
-
 // Record returns the package of a record.
 func (n *Notary) Record(ctx context.Context, key *auth.Key, hash canon.Digest, proof bool) (Package, error) {
 	e, err := n.store.Entry(ctx, key.Tenant, hash)
@@ -76,45 +71,6 @@ func (n *Notary) readable(ctx context.Context, key *auth.Key, e *store.Entry) (P
 	return p, record, nil
 }
 
-// erased returns the error for an entry without a body. Its erasure is of the same app, so it decides who may know.
-func (n *Notary) erased(ctx context.Context, key *auth.Key, e *store.Entry, what string) error {
-	erasures, err := erasuresOf(ctx, n.store.Reader, key.Tenant, []*store.Entry{e})
-	if err != nil {
-		return err
-	}
-	if len(erasures) == 0 {
-		return tampered(e, "has no content and no erasure")
-	}
-	event, _ := canon.Parse(erasures[0].Artifact) // a damaged event belongs to no app
-	if !key.CanRead(cer.Read(event).AppID, packageOf(e).Signer().Principal) {
-		return notFound(what)
-	}
-	return &ErasedError{Erasure: &erasures[0]}
-}
-
-// erasuresOf returns the erasures that the entries name, in the log's order.
-func erasuresOf(ctx context.Context, r store.Reader, t auth.Tenant, entries []*store.Entry) ([]Package, error) {
-	var indexes []int64
-	for _, e := range entries {
-		if e.Body == nil && e.ErasedBy != nil {
-			indexes = append(indexes, *e.ErasedBy)
-		}
-	}
-	if len(indexes) == 0 {
-		return nil, nil
-	}
-	slices.Sort(indexes)
-	indexes = slices.Compact(indexes)
-	events, err := r.EntriesAt(ctx, t, indexes)
-	var erasures []Package
-	for _, index := range indexes {
-		if e := events[index]; e != nil && e.Body != nil {
-			erasures = append(erasures, packageOf(e))
-		}
-	}
-	return erasures, err
-}
-
 // Project returns the package of a project, with the erasures of the records that it has lost.
 func (n *Notary) Project(ctx context.Context, key *auth.Key, hash canon.Digest, proof bool) (Package, error) {
 	e, err := n.store.Entry(ctx, key.Tenant, hash)
@@ -148,20 +104,6 @@ func (n *Notary) Project(ctx context.Context, key *auth.Key, hash canon.Digest, 
 	}
 	err = n.proofs(ctx, n.store.Reader, key.Tenant).attach(&p)
 	return p, err
-}
-
-// A recordSet holds stored records by their hashes.
-type recordSet map[canon.Digest]*store.Entry
-
-// load adds those of the records that it lacks, and returns what it added.
-func (s recordSet) load(ctx context.Context, r store.Reader, t auth.Tenant, hashes []canon.Digest) ([]*store.Entry, error) {
-	missing := slices.DeleteFunc(slices.Clone(hashes), func(hash canon.Digest) bool { return s[hash] != nil })
-	if len(missing) == 0 {
-		return nil, nil
-	}
-	found, err := r.EntriesByHash(ctx, t, missing)
-	maps.Copy(s, found)
-	return slices.Collect(maps.Values(found)), err
 }
 
 // projectPackage puts a stored manifest together with its records, some of which may be at hand.

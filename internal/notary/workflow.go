@@ -39,7 +39,7 @@ func headerJSON(w intake.Workflow) []byte {
 	out.BeginObject("")
 	w.Write(&out)
 	if w.EnableSignals {
-		out.Raw("enableSignals", []byte("true"))
+		out.Bool("enableSignals", true)
 	}
 	out.Optional("provider", w.Provider)
 	out.Optional("model", w.Model)

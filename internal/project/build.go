@@ -123,36 +123,15 @@ func Build(h Header, entries [][]byte) Manifest {
 	integrity.Digest("projectHash", sum(unhashed))
 	integrity.EndObject()
 	w = canon.NewWriter(w.Len() + 160)
-	writeWith(&w, unhashed, "integrity", func() { w.Raw("integrity", integrity.Bytes()) })
+	w.Replacing(unhashed, "integrity", func() { w.Raw("integrity", integrity.Bytes()) })
 	return Manifest{w.Value()}
 }
 
 // ManifestOf takes the embedded records out of a bundle.
 func ManifestOf(bundle canon.Value) Manifest {
 	var w canon.Writer
-	writeWith(&w, bundle, "embeddedBundles", func() {})
+	w.Replacing(bundle, "embeddedBundles", func() {})
 	return Manifest{w.Value()}
-}
-
-// writeWith copies an object, with write standing in for the member name at its canonical place.
-func writeWith(w *canon.Writer, object canon.Value, name string, write func()) {
-	w.BeginObject("")
-	written := false
-	for other, v := range object.Members() {
-		order := canon.CompareNames(other, canon.Name(name))
-		if order >= 0 && !written {
-			write()
-			written = true
-		}
-		if order != 0 {
-			w.Name(other)
-			w.Raw("", v.Bytes())
-		}
-	}
-	if !written {
-		write()
-	}
-	w.EndObject()
 }
 
 // Hash returns the projectHash that the manifest declares.
@@ -194,7 +173,7 @@ func (m Manifest) Bundle(refs []Ref, records map[canon.Digest][]byte) []byte {
 	}
 	slices.SortFunc(all, func(a, b embedded) int { return canon.CompareNames(a.name, b.name) })
 	w := canon.NewWriter(size)
-	writeWith(&w, m.Value, "embeddedBundles", func() {
+	w.Replacing(m.Value, "embeddedBundles", func() {
 		w.BeginObject("embeddedBundles")
 		for _, e := range all {
 			w.Name(e.name)

@@ -40,9 +40,7 @@ func (r Reader) AnchorOf(ctx context.Context, t auth.Tenant, size int64) (Anchor
 // ChangeAnchor edits the anchor of one size under a lock, so that replicas add
 // to each other's work. A new anchor comes to change with an empty Checkpoint.
 func (s *Store) ChangeAnchor(ctx context.Context, t auth.Tenant, size int64, change func(*Anchor) error) error {
-	ctx, cancel := context.WithTimeout(ctx, waitLimit)
-	defer cancel()
-	return failed("save an anchor", s.transact(ctx, func(tx pgx.Tx) error {
+	return failed("save an anchor", s.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, `INSERT INTO anchors VALUES ($1, $2, now(), '', false, NULL)
 			ON CONFLICT (tenant_id, size) DO UPDATE SET cosigned = anchors.cosigned
 			RETURNING size, anchored_at, checkpoint, cosigned, stamp`, t.ID, size)

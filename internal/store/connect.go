@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,9 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 5 * time.Second
 	}
-	config.PingTimeout = 2 * time.Second
+	config.PingTimeout = cmp.Or(config.PingTimeout, 2*time.Second)
+	// The queries need the server to describe their arguments, whatever mode the URL asks for.
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
 	return config, nil
 }
 

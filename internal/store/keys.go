@@ -116,7 +116,7 @@ func (r Reader) KeyBySession(ctx context.Context, t auth.Tenant, id string, sess
 
 // EndSession remembers that a session has ended, until it would have expired.
 func (s *Store) EndSession(ctx context.Context, t auth.Tenant, session []byte, now, expiresAt time.Time) error {
-	return failed("end a session", s.transact(ctx, func(tx pgx.Tx) error {
+	return failed("end a session", s.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, `WITH expired AS (DELETE FROM ended_sessions WHERE tenant_id = $1 AND expires_at < $3)
 			INSERT INTO ended_sessions VALUES ($1, $2, $4) ON CONFLICT DO NOTHING`, t.ID, session, now, expiresAt)
 		return err

@@ -14,7 +14,7 @@ import (
 
 // KeepLog lets a tenant's log go on under its origin in this database, to which it was moved whole.
 func (s *Store) KeepLog(ctx context.Context, t auth.Tenant) error {
-	return s.transact(ctx, func(tx pgx.Tx) error {
+	return s.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		r := s.in(tx)
 		h, err := r.readHead(ctx, t, headColumns+fromHead+` FOR UPDATE`)
 		if err == nil {

@@ -154,7 +154,7 @@ func (s *Store) Ping(ctx context.Context) error {
 func (s *Store) claim(ctx context.Context) error {
 	var nodeID string
 	var fingerprint []byte
-	err := s.transact(ctx, func(tx pgx.Tx) error {
+	err := s.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		return tx.QueryRow(ctx, `INSERT INTO node (node_id, fingerprint) VALUES ($1, $2)
 			ON CONFLICT (only_row) DO UPDATE SET only_row = true RETURNING node_id, fingerprint`,
 			s.keyring.NodeID(), s.keyring.Fingerprint()).Scan(&nodeID, &fingerprint)
@@ -175,10 +175,10 @@ var begin = pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED;
 	SET LOCAL idle_in_transaction_session_timeout = '20s';
 	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') IN ('off', 'local')`}
 
-func (s *Store) transact(ctx context.Context, do func(pgx.Tx) error) error {
+func (s *Store) transact(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
-	return pgx.BeginTxFunc(ctx, s.pool, begin, do)
+	return pgx.BeginTxFunc(ctx, s.pool, begin, func(tx pgx.Tx) error { return do(ctx, tx) })
 }
 
 // A Key is a keyed digest of a name. It says nothing of the name to whoever lacks the keyring.

@@ -11,7 +11,7 @@ import (
 // CreateTenant makes a tenant with an empty log and its first key, whose Tenant it sets.
 func (s *Store) CreateTenant(ctx context.Context, name string, first *auth.Key, secret string) error {
 	first.Tenant.Name = name
-	err := s.transact(ctx, func(tx pgx.Tx) error {
+	err := s.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		if err := tx.QueryRow(ctx, `INSERT INTO tenants (name) VALUES ($1) RETURNING id`, name).Scan(&first.Tenant.ID); err != nil {
 			return err
 		}

@@ -74,7 +74,7 @@ func (w *writer) commitLocked(ctx context.Context, writes []*Write, prepare func
 	contested := false
 	w.alone = false
 	clear(w.facets) // an erasure may have removed some
-	err = w.transact(ctx, func(tx pgx.Tx) (err error) {
+	err = w.transact(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
 		r := w.in(tx)
 		if before, err = r.lockHead(ctx, w.tenant, w.head); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"certd/internal/cer"
 	"certd/internal/parallel"
 	"certd/internal/project"
+	"certd/internal/prose"
 )
 
 // maxStepFindings is how many faults inside steps are all told. After that each
@@ -63,7 +64,7 @@ func (c *check) within(record canon.Value) check {
 }
 
 func (c *check) checkStep(step project.Step, erasedAt map[string]string) StepVerdict {
-	v := StepVerdict{StepID: printable(step.ID), StepLabel: printable(step.Entry.Get("stepLabel").Text()), OK: !step.Broken, Erased: step.Erased}
+	v := StepVerdict{StepID: prose.Whole(step.ID), StepLabel: prose.Whole(step.Entry.Get("stepLabel").Text()), OK: !step.Broken, Erased: step.Erased}
 	v.Sequence, _ = step.Entry.Get("sequence").Int()
 	if step.Erased {
 		v.ErasedAt = erasedAt[step.Entry.Get("certificateHash").Text()]

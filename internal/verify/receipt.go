@@ -53,17 +53,8 @@ func metaReceipt(record canon.Value, at string) receipt {
 // nodeReceipt is NexArt's receipt for a project, which holds its own signature and is signed without it.
 func nodeReceipt(holder canon.Value, at string) receipt {
 	value := holder.Get("nodeReceipt")
-	var w canon.Writer
-	w.BeginObject("")
-	for name, v := range value.Members() {
-		if string(name) != "signature" {
-			w.Name(name)
-			w.Raw("", v.Bytes())
-		}
-	}
-	w.EndObject()
 	at += "/nodeReceipt"
-	return receipt{value: value, at: at, signed: w.Bytes(), signature: value.Get("signature"), signatureAt: at + "/signature"}
+	return receipt{value: value, at: at, signed: value.With("signature", nil), signature: value.Get("signature"), signatureAt: at + "/signature"}
 }
 
 func (c *check) fault(code cer.Code, pointer, format string, args ...any) {
@@ -132,17 +123,29 @@ func (c *check) checkReceipt(r receipt, hashName string, declared canon.Value) {
 	}
 }
 
-// key finds a trusted key. A revoked one serves only if an outsider saw the receipt, at seenAt, before the revocation.
 func (c *check) key(nodeID, kid, pointer string, seenAt time.Time) (attest.Key, bool) {
-	key, ok := c.Keys[nodeID].Keys[kid]
-	switch {
-	case !ok:
-		c.fault(KeyNotFound, pointer, `key "%s" of node "%s" is not among the trusted keys`, cer.Show(canon.Text(kid)), cer.Show(canon.Text(nodeID)))
-	case !key.Vouches(seenAt):
-		ok = false
-		c.fault(KeyRevoked, pointer, "key %q of node %q is revoked, and no trusted witness or time stamp shows the receipt before that", kid, nodeID)
+	key, fault := c.Key(nodeID, kid, seenAt)
+	if fault != nil {
+		c.fault(fault.Code, pointer, "%s", fault.Message)
 	}
-	return key, ok
+	return key, fault == nil
+}
+
+// Key finds a trusted key. A revoked one serves only if an outsider saw what it signed, at seenAt, before the revocation.
+func (t Trust) Key(nodeID, kid string, seenAt time.Time) (attest.Key, *cer.Finding) {
+	node, known := t.Keys[nodeID]
+	key, found := node.Keys[kid]
+	if found && key.Vouches(seenAt) {
+		return key, nil
+	}
+	name := fmt.Sprintf(`key "%s" of node "%s"`, cer.Show(canon.Text(kid)), cer.Show(canon.Text(nodeID)))
+	switch {
+	case found:
+		return key, &cer.Finding{Code: KeyRevoked, Message: name + " is revoked, and no trusted witness or time stamp shows its signature before that"}
+	case known:
+		return key, &cer.Finding{Code: KeyNotFound, Message: name + " is not among the trusted keys; if the node has rotated its keys, get its key document again"}
+	}
+	return key, &cer.Finding{Code: KeyNotFound, Message: name + " is not among the trusted keys, which have none of that node"}
 }
 
 // checkEnvelope checks NexArt's second signature, in today's form and in the older one.

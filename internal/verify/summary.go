@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"certd/internal/cer"
+	"certd/internal/prose"
 )
 
 // summary puts the verdict into one sentence. It names the signer, because a
@@ -20,7 +21,7 @@ func (c *check) summary() string {
 
 	what := "record"
 	if c.project {
-		what = "project of " + count(len(v.Steps), "step")
+		what = "project of " + prose.Count(len(v.Steps), "step")
 		if erased := v.ErasedSteps(); erased > 0 {
 			what += fmt.Sprintf(", %d of them erased,", erased)
 		}
@@ -47,9 +48,9 @@ func (c *check) summary() string {
 		}
 	}
 	if n := c.unprotectedInside(); n > 0 {
-		s.WriteString("; that leaves out " + count(n, "unprotected part") + " of it")
+		s.WriteString("; that leaves out " + prose.Count(n, "unprotected part") + " of it")
 	}
-	return printable(s.String()) + "."
+	return prose.Whole(s.String()) + "."
 }
 
 // unprotectedInside counts the unprotected pointers that reach into the artifact.
@@ -61,11 +62,4 @@ func (c *check) unprotectedInside() int {
 		}
 	}
 	return n
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -7,13 +7,13 @@ import (
 	"crypto/x509"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"certd/internal/attest"
 	"certd/internal/canon"
 	"certd/internal/cer"
 	"certd/internal/project"
+	"certd/internal/prose"
 	"certd/internal/refusal"
 	"certd/internal/release"
 	"certd/internal/translog"
@@ -130,6 +130,13 @@ func (v Verifier) Document(doc canon.Document) *Verdict {
 	return c.finish()
 }
 
+// Receipt verifies a package that has lost its artifact, as an erased one has. A pass says nothing of any content.
+func (v Verifier) Receipt(pkg canon.Value, hashName string) *Verdict {
+	c := v.begin(file{root: pkg})
+	c.checkReceipt(packageReceipt(pkg), hashName, pkg.Get(hashName))
+	return c.finish()
+}
+
 // Admit verifies a bare artifact as it would stand under a passing receipt, so
 // that certd never issues one that its own verifier would fail.
 func (v Verifier) Admit(artifact canon.Value, isProject bool) *Verdict {
@@ -178,8 +185,12 @@ func (c *check) run() {
 		c.verdict.BundleType = cer.Show(kind)
 		c.checkRecord()
 	default:
-		c.failWhole(cer.Finding{Code: cer.SchemaError, Pointer: c.at, Expected: "a record, a project bundle or a package of one",
-			Observed: string(c.artifact.Kind()), Message: "this is not a record, a project bundle or a package of one"})
+		const want = "a record, a project bundle or a package of one"
+		message := "this is not " + want
+		if detail := c.artifact.Get("detail"); detail.HasText() && c.artifact.Get("requestId").Exists() {
+			message += ", but a server's refusal that was saved in its place: " + cer.Show(detail)
+		}
+		c.failWhole(cer.Finding{Code: cer.SchemaError, Pointer: c.at, Expected: want, Observed: string(c.artifact.Kind()), Message: message})
 		return
 	}
 	c.verdict.Checks.BundleIntegrity.note(len(c.integrity) == 0)
@@ -220,7 +231,7 @@ func (c *check) require() {
 
 var shortfalls = map[Assurance]string{
 	Integrity: "it has no trusted signature: its hashes agree, and anyone could have made it",
-	Signed:    "it comes without a proof from the log",
+	Signed:    "it comes without a proof from the log, which a read with ?proof=true has",
 	Logged:    "no trusted witness has cosigned its checkpoint",
 }
 
@@ -232,10 +243,10 @@ func (c *check) finish() *Verdict {
 	slices.SortStableFunc(c.attestation, func(a, b cer.Finding) int { return rank(a) - rank(b) })
 	v.Findings = slices.Concat(c.integrity, c.attestation)
 	for i := range v.Findings {
-		v.Findings[i].Pointer = printable(v.Findings[i].Pointer)
+		v.Findings[i].Pointer = prose.Whole(v.Findings[i].Pointer)
 	}
 	for i, pointer := range v.Unprotected {
-		v.Unprotected[i] = printable(pointer)
+		v.Unprotected[i] = prose.Whole(pointer)
 	}
 	v.OK, v.Status, v.Code, v.Errors = true, "VERIFIED", codeOf(v.Findings), messagesOf(v.Findings)
 	for _, f := range v.Findings {
@@ -251,6 +262,3 @@ func (c *check) finish() *Verdict {
 	v.Summary = c.summary()
 	return v
 }
-
-// printable replaces the lone surrogates of a name from the file, which no JSON encoder would write.
-func printable(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

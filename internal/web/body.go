@@ -71,6 +71,7 @@ func (c *Call) open(limit, wrapping int) (body io.Reader, size int, err error) {
 		body, err = gzip.NewReader(body)
 		return body, -1, err
 	}
+	c.Header().Set("Accept-Encoding", "gzip")
 	return nil, 0, refusal.BadEncoding.New("the only Content-Encoding taken is gzip")
 }
 

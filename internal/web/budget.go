@@ -48,6 +48,9 @@ func (b *budget) holdReply(c *Call, size int64) error {
 
 func (b *budget) charge(c *Call, n int64, overdraw bool) error {
 	tenant, share := b.shareOf(c)
+	if !overdraw && c.reserved+n > share {
+		return refusal.TooLarge.New("this server holds at most %d bytes for one such request; see its --max-in-flight-bytes", share)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !overdraw && (b.used+n > b.total || b.byTenant[tenant]+n > share) {

@@ -3,9 +3,7 @@ package web
 import (
 	"cmp"
 	"errors"
-	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -69,18 +67,19 @@ func (g *Gate) Serve(h Handler, write func(*Call, Problem)) http.HandlerFunc {
 	}
 }
 
-// Keyed requires a live API key, as a bearer token.
-func (g *Gate) Keyed(h Handler) Handler {
+// Keyed requires a live API key, as a bearer token. If verbs are given it must have one
+// of them in some scope, so that no body is read for a key that the notary would refuse.
+func (g *Gate) Keyed(h Handler, verbs ...auth.Verb) Handler {
 	return func(c *Call) error {
-		scheme, secret, _ := strings.Cut(c.Request.Header.Get("Authorization"), " ")
-		if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || secret == "" {
+		secret := c.bearer()
+		if secret == "" {
 			return refusal.Unauthorized.New("send an API key in the header Authorization: Bearer <key>")
 		}
 		key, err := g.Authenticate(c, secret)
 		if err != nil {
 			return err
 		}
-		if err := g.Admit(c, key); err != nil {
+		if err := cmp.Or(g.Admit(c, key), key.NeedAny(verbs...)); err != nil {
 			return err
 		}
 		return h(c)
@@ -102,12 +101,6 @@ func (g *Gate) Authenticate(c *Call, secret string) (*auth.Key, error) {
 		_ = g.throttle(guesser, g.limits.KeylessRate) // this one still gets its 401
 	}
 	return key, err
-}
-
-// address ignores forwarding headers, since any client can send them.
-func (c *Call) address() string {
-	address, _, _ := net.SplitHostPort(c.Request.RemoteAddr)
-	return address
 }
 
 // Admit makes an authenticated key the caller, within its rate.

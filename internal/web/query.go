@@ -87,6 +87,15 @@ func (q *Query) OneOf(name string, choices ...string) string {
 	return s
 }
 
+// Choice is OneOf for a named type.
+func Choice[T ~string](q *Query, name string, choices ...T) T {
+	texts := make([]string, len(choices))
+	for i, choice := range choices {
+		texts[i] = string(choice)
+	}
+	return T(q.OneOf(name, texts...))
+}
+
 // Bool returns a parameter that is true or false.
 func (q *Query) Bool(name string) bool { return q.OneOf(name, "true", "false") == "true" }
 
@@ -121,15 +130,15 @@ func (q *Query) Hash(name string) *canon.Digest {
 	if s == "" {
 		return nil
 	}
-	hash, ok := ParseHash(s)
+	hash, ok := parseHash(s)
 	if !ok {
 		q.Fault(name, intake.HashHint)
 	}
 	return &hash
 }
 
-// ParseHash reads a hash in a URL, where its prefix may be left out.
-func ParseHash(s string) (canon.Digest, bool) {
+// parseHash reads a hash in a URL, where its prefix may be left out.
+func parseHash(s string) (canon.Digest, bool) {
 	return canon.ParseDigest(canon.DigestPrefix + strings.TrimPrefix(strings.ToLower(s), canon.DigestPrefix))
 }
 
@@ -144,8 +153,7 @@ func (q *Query) Period() store.Period {
 
 // Facet reads the few-valued filters of records.
 func (q *Query) Facet() store.Facet {
-	kind := q.OneOf("kind", string(cer.Execution), string(cer.Tool), string(cer.Decision), string(cer.Step), string(cer.Action), string(cer.Event))
-	return store.Facet{AppID: q.Name("appId"), Provider: q.Name("provider"), Model: q.Name("model"), Kind: cer.Kind(kind), Principal: q.Name("principal")}
+	return store.Facet{AppID: q.Name("appId"), Provider: q.Name("provider"), Model: q.Name("model"), Kind: Choice(q, "kind", cer.Kinds...), Principal: q.Name("principal")}
 }
 
 // RecordFilter reads every filter of records.

@@ -51,6 +51,7 @@ func TestStampsCountInPacksAndAudits(t *testing.T) {
 	growTo(rotated, 5)
 	awaitAnchor(t, rotated.Client, "stamped")
 	download(rotated)
+	certd("audit", "root.pem").Want(0, "The first 5 were time-stamped at")
 	for _, command := range commands {
 		certd(command, "root.pem").Want(0)
 		certd(command, "stranger.pem").Want(1, "KEY_REVOKED")
