@@ -39,7 +39,9 @@ func TestANewcomersSlipsAreNamed(t *testing.T) {
 	if summary := s.Post("/verify", refused.String()).Is("code", "SCHEMA_ERROR").Text("summary"); !strings.Contains(summary, "refusal that was saved") {
 		t.Errorf("summary = %s", summary)
 	}
+	s.Post("/v1/keys", `{"name": "k", "role": "agent", "expiresAt": "0001-01-01T00:00:00Z"}`).Want(422).Is("errors/0/pointer", "/expiresAt")
 	s.Post("/v1/cers/batch", execution()+"\n"+execution()).Want(200)
+	s.Get("/v1/cers?to=0001-01-01T00:00:00Z").Want(200).Is("items", "[]")
 	unchecked(s.Client).Post("/verify", s.Get("/v1/export?format=jsonl").String()).Want(200).Is("ok", "true", "counts/records", "2")
 }
 

@@ -3,8 +3,8 @@ package evidence
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/mod/sumdb/tlog"
@@ -44,9 +44,10 @@ func (e *entry) leaf() tlog.Hash { return translog.LeafHash(e.receipt.Bytes()) }
 // An erasure is a verified erasure event.
 type erasure struct {
 	ErasureNote
-	hashes  []canon.Digest
-	proof   string
-	signers [2]string // node and tenant
+	hashes      []canon.Digest
+	proof       string
+	signers     [2]string // node and tenant
+	unprotected bool
 }
 
 func (e *erasure) lists(hash canon.Digest) bool { return slices.Contains(e.hashes, hash) }
@@ -67,9 +68,32 @@ func newExaminer(v verify.Verifier) *examiner {
 	return x
 }
 
-// lineMembers are all that a line may have. Another could make the verifier look at something else than the reader does.
-var lineMembers = []string{"cer", "certificateHash", "erasedBy", "erasure", "erasures", endMember, "fault", "logIndex",
-	"projectBundle", "projectHash", "proof", "proofTimestamp", "receipt", "signature"}
+// mayHave reports whether a line of its kind can have a member. Another could make the verifier look at something else than the reader does.
+func (e *entry) mayHave(name string) bool {
+	switch name {
+	case "cer", "certificateHash":
+		return !e.project
+	case "projectBundle", "projectHash":
+		return e.project
+	case "erasures":
+		return e.project && e.content.Exists()
+	case "erasedBy", "erasure":
+		return !e.content.Exists()
+	}
+	return slices.Contains([]string{endMember, "fault", "logIndex", "proof", "proofTimestamp", "receipt", "signature"}, name)
+}
+
+// adopt takes over a verdict on the line.
+func (e *entry) adopt(v *verify.Verdict) {
+	e.faults, e.assurance, e.unprotected = v.Findings, v.Assurance, leavesOut(v.Unprotected)
+}
+
+// positional matches what places a line among the others, which the examiner checks itself.
+var positional = regexp.MustCompile(`^((/erasures/\d+)?/logIndex|/erasedBy|/erasure|/` + endMember + `)$`)
+
+func leavesOut(unprotected []string) bool {
+	return slices.ContainsFunc(unprotected, func(at string) bool { return !positional.MatchString(at) })
+}
 
 func (x *examiner) examine(line []byte) entry {
 	e := entry{index: -1, assurance: verify.Integrity}
@@ -85,14 +109,14 @@ func (x *examiner) examine(line []byte) entry {
 		return e
 	}
 	e.index, e.signer, e.project = index, attest.ReadSigner(e.receipt), e.receipt.Get("projectHash").Exists()
-	contentName, hashName, otherName := "cer", "certificateHash", "projectBundle"
+	contentName, hashName := "cer", "certificateHash"
 	if e.project {
-		contentName, hashName, otherName = otherName, "projectHash", contentName
+		contentName, hashName = "projectBundle", "projectHash"
 	}
 	e.content = doc.Get(contentName)
 	e.hash, ok = canon.ParseDigest(e.receipt.Get(hashName).Text())
 	for name := range doc.Members() {
-		if len(e.faults) == 0 && (string(name) == otherName || !slices.Contains(lineMembers, string(name))) {
+		if len(e.faults) == 0 && !e.mayHave(string(name)) {
 			e.fault(EntryDamaged, "it has the unexpected member %.80q", name)
 		}
 	}
@@ -103,18 +127,17 @@ func (x *examiner) examine(line []byte) entry {
 	case !ok || !e.hash.Matches(doc.Get(hashName)):
 		e.fault(verify.ReceiptHashMismatch, "its %s is not the one on its receipt", hashName)
 	case e.content.Exists():
-		verdict := x.Document(doc)
-		e.faults, e.assurance = verdict.Findings, verdict.Assurance
-		e.unprotected = slices.ContainsFunc(verdict.Unprotected, func(at string) bool { return strings.HasPrefix(at, "/"+contentName) })
+		e.adopt(x.Document(doc))
 	case doc.Strict() != nil:
 		e.fault(cer.CanonicalizationError, "%v", doc.Strict())
 	default:
-		verdict := x.Receipt(doc.Value, hashName)
-		e.faults, e.assurance = verdict.Findings, verdict.Assurance
+		e.adopt(x.Receipt(doc.Value, hashName))
 	}
 	if pkg := doc.Get("erasure"); pkg.Exists() {
 		if e.erasure, err = x.readErasure(pkg, e.signer); err != nil {
 			e.fault(ErasureUnproved, "the erasure that it carries does not hold: %v", err)
+		} else if e.erasure.unprotected {
+			e.unprotected = true
 		}
 	}
 	return e
@@ -128,7 +151,7 @@ func (x *examiner) readErasure(pkg canon.Value, of attest.Signer) (*erasure, err
 	if err != nil {
 		return nil, err
 	}
-	e := &erasure{proof: pkg.Get("proof").Text(), signers: [2]string{of.NodeID, of.Tenant},
+	e := &erasure{proof: pkg.Get("proof").Text(), signers: [2]string{of.NodeID, of.Tenant}, unprotected: leavesOut(verified.Unprotected),
 		ErasureNote: ErasureNote{At: verified.At, Reason: clip(pkg.Get("cer").Get("snapshot").Get("output").Get("reason").Text())}}
 	e.LogIndex, _ = pkg.Get("logIndex").Int()
 	for _, text := range verified.Hashes {

@@ -80,6 +80,7 @@ func FuzzLines(f *testing.F) {
 	f.Add(byte(0), byte(1), byte(0), " ")
 	f.Add(byte(0), byte(1), byte(0), `"approved":true,`)
 	f.Add(byte(9), byte(9), byte(1), "1")
+	f.Add(byte(0), byte(1), byte(0), `"erasures":"x",`)
 	f.Fuzz(func(t *testing.T, high, low, cut byte, put string) {
 		edited := splice(lines, high, low, cut, put)
 		if got, err := evidence.VerifyLines(strings.NewReader(edited), s.verifier); err == nil && got.OK {

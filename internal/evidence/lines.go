@@ -29,7 +29,7 @@ func VerifyLines(r io.Reader, v verify.Verifier) (*PackVerdict, error) {
 	var log translog.Origin
 	var lowest weakest
 	var lines, stated int64
-	next := int64(0)
+	next, ended := int64(0), false
 	err := x.examineAll(linesOf(r, canon.MaxSize), func(e *entry) error {
 		if lines++; e.index < 0 {
 			return fmt.Errorf("line %d is not an entry of an export: %s", lines, e.faults[0].Message)
@@ -40,7 +40,10 @@ func VerifyLines(r io.Reader, v verify.Verifier) (*PackVerdict, error) {
 		if e.checkOwner(log); e.index < next {
 			e.fault(EntryOutOfPlace, "it is repeated or out of order, on line %d", lines)
 		}
-		if next = e.index + 1; x.settle(&verdict.Result, e) {
+		if ended {
+			e.fault(EntryOutOfPlace, "it comes after the export's end, on line %d", lines)
+		}
+		if next, ended = e.index+1, e.line.Get(endMember).Exists(); x.settle(&verdict.Result, e) {
 			lowest.note(e)
 		}
 		stated, _ = e.line.Get(endMember).Int()

@@ -177,7 +177,7 @@ func FuzzRequest(f *testing.F) {
 		"", bundle, `{"projectBundle":` + bundle + `}`, `{"traceId":"t","projectTitle":"p"}`,
 		`{"id":"w","projectTitle":"t","projectGoal":"\ud83d","tags":["a"],"startedAt":"` + noon + `","enableSignals":true,"appId":"a"}`,
 		`{"completedAt":"` + noon + `","projectSummary":"s","tags":[]}`,
-		`{"name":"k","role":"agent","expiresAt":"1001-01-01T00:00:00Z"}`, `{"name":"k","capabilities":["seal:a*","audit"]}`,
+		`{"name":"k","role":"agent","expiresAt":"0001-01-01T00:00:00Z"}`, `{"name":"k","capabilities":["seal:a*","audit"]}`,
 		`{"reason":"r","hashes":[` + hash + `],"dryRun":true}`, `{"reason":"r","subject":"s","workflowId":""}`, `{"reason":"r","appId":"a"}`,
 		`{"days":0.5,"byApp":{"a":null,"b":36500},"confirm":true}`,
 	} {

@@ -221,6 +221,9 @@ func ParseTime(s string) (time.Time, bool) {
 		s = s[:17] + "59" + s[19:]
 	}
 	t, err := time.Parse(time.RFC3339, strings.ToUpper(s))
+	if err == nil && t.Truncate(time.Millisecond).IsZero() { // what Go clients send for no time, and what here would mean none given
+		t = t.Add(time.Millisecond)
+	}
 	return t, err == nil
 }
 

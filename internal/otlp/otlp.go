@@ -25,7 +25,7 @@ import (
 func Mount(r chi.Router, gate *web.Gate, n *notary.Notary) {
 	r.Route("/otlp", func(r chi.Router) {
 		for path, s := range map[string]*signal{"/v1/traces": traces, "/v1/logs": logs} {
-			r.Post(path, gate.Serve(gate.Keyed(func(c *web.Call) error { return export(c, n, s) }), writeStatus))
+			r.Post(path, gate.Serve(gate.Keyed(func(c *web.Call) error { return export(c, n, s) }, auth.Seal), writeStatus))
 		}
 		// An SDK that is given the endpoint sends its metrics there too.
 		r.NotFound(gate.Serve(func(*web.Call) error {
@@ -51,9 +51,6 @@ func encodingOf(c *web.Call) *encoding {
 }
 
 func export(c *web.Call, n *notary.Notary, s *signal) error {
-	if err := c.Key.NeedAny(auth.Seal); err != nil {
-		return err
-	}
 	e := encodingOf(c)
 	items, err := readItems(c, e, s, n.Limits)
 	if err != nil {

@@ -134,6 +134,8 @@ func (v Verifier) Document(doc canon.Document) *Verdict {
 func (v Verifier) Receipt(pkg canon.Value, hashName string) *Verdict {
 	c := v.begin(file{root: pkg})
 	c.checkReceipt(packageReceipt(pkg), hashName, pkg.Get(hashName))
+	c.cover("/" + hashName)
+	c.verdict.Unprotected = c.listUnprotected()
 	return c.finish()
 }
 

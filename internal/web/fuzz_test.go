@@ -42,7 +42,7 @@ func readList(gate *web.Gate, query string) (l list, err error) {
 // FuzzQuery requires that no parameter is dropped, and that the cursors lead through each row that is left once.
 func FuzzQuery(f *testing.F) {
 	for _, seed := range []string{"", "limit=2&order=asc&cursor=3", "cursor=7&limit=1&kind=tool&appId=a%2Fb&subject=", "model=a&model=b", "q=%zz",
-		"from=2016-12-31T23:59:60+02:00&to=2027-01-02t10:00:00.5z", "to=1001-01-01T00:00:00Z", "tag=t&certificateHash=" + strings.Repeat("Ab", 32)} {
+		"from=2016-12-31T23:59:60+02:00&to=2027-01-02t10:00:00.5z", "to=0001-01-01T00:00:00Z", "tag=t&certificateHash=" + strings.Repeat("Ab", 32)} {
 		f.Add(seed)
 	}
 	gate := web.NewGate(&notary.Notary{Limits: intake.DefaultLimits}, web.DefaultLimits, zap.NewNop(), prometheus.NewRegistry())
