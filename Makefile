@@ -4,7 +4,7 @@ MODULES := . bench $(patsubst %/go.mod,%,$(wildcard test/*/go.mod))
 TAGS := deploy,faults
 FUZZTIME ?= 1m
 
-.PHONY: build run test lint fuzz interop e2e faults deploy-check bench dist
+.PHONY: build run test lint fuzz interop e2e faults deploy-check bench freeze dist
 
 build: # bin/certd
 	$(GO) build -o bin/certd ./cmd/certd
@@ -39,6 +39,9 @@ deploy-check: # the files in deploy/; needs helm, docker-compose and promtool
 bench: # certd against its baselines; needs Node. BENCH takes flags, as in BENCH='-seed 2 -only writes'
 	cd bench/sdk && npm ci --silent
 	cd bench && $(GO) run . $(BENCH)
+
+freeze: # saves this version's data for all later ones to open; needs OpenSSL and pg_dump
+	cd test/peers && $(GO) test -run '^TestFreeze$$' . -freeze $(CURDIR)/cmd/certd/testdata/frozen
 
 dist: # archives for Linux, macOS and Windows, in dist/
 	scripts/dist.sh
