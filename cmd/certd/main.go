@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -47,15 +46,13 @@ func unusable(err error) error { return exitError{exitUnusable, err} }
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if os.Getenv("GOGC") == "" {
+		paceCollector()
+	}
 	os.Exit(run(ctx, os.Args[1:]))
 }
 
 func run(ctx context.Context, args []string) int {
-	// With a heap of a few megabytes the collector would run all the time. This
-	// is never touched, so it takes no memory, but it counts toward the heap.
-	ballast := make([]byte, 24<<20)
-	defer runtime.KeepAlive(ballast)
-
 	parser := kong.Must(new(commands), kong.Name("certd"), kong.DefaultEnvars("CERTD"), kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Description("certd seals what AI agents do into signed, logged, verifiable records."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), limitDefaults())

@@ -54,15 +54,18 @@ func (p *parser) sort(start int32, members []member) {
 	}
 }
 
-// finish returns the canonical bytes, in memory of their own.
-func (p *parser) finish() []byte {
+// finish returns the canonical bytes, in memory of their own or, if they are many, in spare.
+func (p *parser) finish(spare []byte) []byte {
 	if len(p.orders) == 0 {
 		if cap(p.out) > maxPooled {
 			return p.out
 		}
 		return slices.Clone(p.out)
 	}
-	dst := make([]byte, len(p.out))
+	dst := spare[:min(len(spare), len(p.out))]
+	if len(dst) < len(p.out) || len(dst) <= maxPooled {
+		dst = make([]byte, len(p.out))
+	}
 	p.place(dst, span{end: int32(len(p.out)), endOrder: int32(len(p.orders))})
 	return dst
 }

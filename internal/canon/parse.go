@@ -47,7 +47,13 @@ func (d Document) Strict() *Error {
 
 // Read canonicalizes src. It fails, with an *Error, only if src is not JSON or
 // nests deeper than maxDepth. The result does not share memory with src.
-func Read(src []byte, maxDepth int) (Document, error) {
+func Read(src []byte, maxDepth int) (Document, error) { return read(src, maxDepth, nil) }
+
+// Consume is Read for a caller that is done with src, which may be written
+// over. That saves a copy of a large text whose members are out of order.
+func Consume(src []byte, maxDepth int) (Document, error) { return read(src, maxDepth, src) }
+
+func read(src []byte, maxDepth int, spare []byte) (Document, error) {
 	if len(src) > MaxSize {
 		return Document{}, &Error{Kind: Syntax, Line: 1, Column: 1, Reason: fmt.Sprintf("the text is over %d MiB", MaxSize>>20)}
 	}
@@ -68,7 +74,7 @@ func Read(src []byte, maxDepth int) (Document, error) {
 		return Document{}, p.err
 	}
 	slices.Sort(p.quoted)
-	v := Value{p.finish(), p.keepIndex(root)}
+	v := Value{p.finish(spare), p.keepIndex(root)}
 	return Document{Value: v, Depth: p.deepest, Flaw: p.flaw, Quoted: p.quoted}, nil
 }
 

@@ -39,13 +39,13 @@ type Body struct {
 	refused *refusal.Error
 }
 
-// Read parses a body. An empty one counts as {}.
+// Read parses a body, and may write over it. An empty one counts as {}.
 func (l Limits) Read(data []byte) (*Body, error) {
 	if len(bytes.TrimLeft(data, " \t\r\n")) == 0 {
 		data = []byte("{}")
 	}
 	// A ready-made record may lie in a bundle, in a package. Each use checks its own depth.
-	doc, err := canon.Read(data, max(l.SealDepth, l.VerifyDepth)+3)
+	doc, err := canon.Consume(data, max(l.SealDepth, l.VerifyDepth)+3)
 	if err != nil {
 		return nil, Unreadable(err)
 	}

@@ -87,11 +87,11 @@ func (f file) wrapping() int {
 	return n
 }
 
-// Read parses a file of UTF-8 within the verifier's limits. An error means
-// that it is unreadable, which says nothing about tampering.
+// Read parses a file of UTF-8 within the verifier's limits, and may write over it.
+// An error means that it is unreadable, which says nothing about tampering.
 func (v Verifier) Read(data []byte) (canon.Document, error) {
 	v.MaxDepth = cmp.Or(v.MaxDepth, DefaultMaxDepth)
-	doc, err := canon.Read(data, v.MaxDepth+mostWrapping)
+	doc, err := canon.Consume(data, v.MaxDepth+mostWrapping)
 	if err != nil {
 		return doc, err
 	}
@@ -109,7 +109,7 @@ func (v Verifier) Read(data []byte) (canon.Document, error) {
 	return doc, nil
 }
 
-// File reads and verifies a file. An error is from Read.
+// File verifies what Read makes of a file.
 func (v Verifier) File(data []byte) (*Verdict, error) {
 	doc, err := v.Read(data)
 	if err != nil {
