@@ -12,7 +12,7 @@ build: # bin/certd
 run: build # certd on its private PostgreSQL
 	@exec bin/certd serve
 
-test: # needs only Go; uses a real PostgreSQL
+test: # needs Go, bash and curl; uses a real PostgreSQL
 	$(GO) test ./...
 
 lint: # every module, tests too
@@ -23,9 +23,9 @@ fuzz: # every Fuzz function in turn, for FUZZTIME each
 	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' cmd internal | while IFS=': ' read -r file _ name; do \
 		$(GO) test ./$${file%/*} -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit; done
 
-interop: build # other people's clients and verifiers, and the examples; needs Node, Python and OpenSSL
+interop: build # other people's clients and verifiers, and the examples; needs Node, Python, OpenSSL, pg_dump, jq and unzip
 	cd test/node && npm ci && CERTD_BIN=$(CURDIR)/bin/certd npm test
-	cd test/peers && $(GO) test ./...
+	cd test/peers && $(GO) test -count=1 ./...
 
 e2e: # the console; needs Chromium
 	cd test/e2e && $(GO) test ./...
@@ -33,7 +33,7 @@ e2e: # the console; needs Chromium
 faults: # crashes, failovers and overload; needs PostgreSQL's binaries and PgBouncer
 	$(GO) test -tags faults -count=1 -timeout 60m -v ./test/faults
 
-deploy-check: # the files in deploy/; needs helm, docker-compose and promtool
+deploy-check: # the files in deploy/, and an archive; needs helm, docker-compose and promtool
 	$(GO) test -tags deploy -count=1 ./test/deploy
 
 bench: # certd against its baselines; needs Node. BENCH takes flags, as in BENCH='-seed 2 -only writes'

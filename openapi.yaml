@@ -2119,6 +2119,7 @@ components:
         logIndex: {type: integer, description: The position of the event that placed it.}
         hashes: {$ref: '#/components/schemas/Hashes'}
         subject: {type: string}
+        matchesNow: {type: boolean, description: 'Only when it is placed. False if no record or workflow has what it names yet, or a hash is unknown.'}
         subjectDigest: {type: string, description: 'Stands in for `subject` once the holds were rebuilt from the log, which has only this.'}
         workflowId: {type: string}
         appId: {type: string}

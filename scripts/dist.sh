@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds the release archives and SHA256SUMS into dist/.
+# Builds the release archives and SHA256SUMS into dist/, or DIST_DIR.
 # DIST_TARGETS chooses the systems, as in DIST_TARGETS='linux/amd64 windows/amd64'.
 set -eu
 cd "$(dirname "$0")/.."
@@ -11,6 +11,8 @@ version=$(sed -n 's/^const Version = "\(.*\)"$/\1/p' internal/release/release.go
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir "$stage/dist"
+# Only what git tracks, since deploy/ may also hold secrets.
+git archive -o "$stage/manual.tar" HEAD README.md CHANGELOG.md openapi.yaml docs examples deploy
 
 for target in $targets; do
 	os=${target%/*} arch=${target#*/}
@@ -18,7 +20,7 @@ for target in $targets; do
 	echo "Building $name" >&2
 	mkdir "$stage/$name"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch "${GO:-go}" build -trimpath -ldflags='-s -w' -o "$stage/$name/" ./cmd/certd
-	git ls-files README.md CHANGELOG.md openapi.yaml docs examples deploy | tar -cf - -T - | tar -xf - -C "$stage/$name"
+	tar -xf "$stage/manual.tar" -C "$stage/$name"
 	case $os in
 	windows) (cd "$stage" && zip -qrX "dist/$name.zip" "$name") ;;
 	*) tar -C "$stage" --owner=0 --group=0 --numeric-owner -czf "$stage/dist/$name.tar.gz" "$name" ;;
@@ -26,6 +28,6 @@ for target in $targets; do
 done
 
 (cd "$stage/dist" && sha256sum certd-* >SHA256SUMS)
-rm -rf dist
-mv "$stage/dist" dist
-cat dist/SHA256SUMS
+mkdir -p "${DIST_DIR:=dist}"
+mv "$stage"/dist/* "$DIST_DIR"
+cat "$DIST_DIR/SHA256SUMS"

@@ -112,7 +112,7 @@ class Certd:
         return call_async if inspect.iscoroutinefunction(function) else call
 
     def workflow(self, title, **more):
-        started = self.post("/v1/workflows", {"projectTitle": title, "appId": self.app_id, **more})
+        started = self.post("/v1/workflows", {"projectTitle": title, "appId": self.app_id, "appName": self.app_id, **more})
         return Workflow(self, started["id"])
 
 

@@ -113,7 +113,8 @@ export class Certd {
   }
 
   async workflow(projectTitle: string): Promise<Workflow> {
-    const { id } = await this.post<{ id: string }>("/v1/workflows", { projectTitle, appId: this.options.appId });
+    const { appId } = this.options;
+    const { id } = await this.post<{ id: string }>("/v1/workflows", { projectTitle, appId, appName: appId });
     return new Workflow(this.options, id);
   }
 }

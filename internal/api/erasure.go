@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -67,16 +68,16 @@ func (a *api) placeHold(c *web.Call) error {
 	if err != nil {
 		return err
 	}
-	hold, err := a.PlaceHold(c.Context(), c.Key, selection)
+	hold, matches, err := a.PlaceHold(c.Context(), c.Key, selection)
 	if err != nil {
 		return err
 	}
-	return c.Send(http.StatusCreated, jsonType, hold.JSON())
+	return c.Send(http.StatusCreated, jsonType, hold.JSON().With("matchesNow", strconv.AppendBool(nil, matches)))
 }
 
 func (a *api) listHolds(c *web.Call) error {
 	holds, err := a.Holds(c.Context(), c.Key)
-	return sendPageOf(c, holds, err, func(i int) int64 { return holds[i].Position }, func(h notary.Hold) jsontext.Value { return h.JSON() })
+	return sendPageOf(c, holds, err, func(i int) int64 { return holds[i].Position }, func(h notary.Hold) jsontext.Value { return h.JSON().Bytes() })
 }
 
 func (a *api) releaseHold(c *web.Call) error {

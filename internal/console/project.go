@@ -29,7 +29,7 @@ func headerFacts(h project.Header) (fs facts) {
 	fs.text("Goal", h.Goal)
 	fs.text("Summary", h.Summary)
 	fs.text("Final output (unprotected)", h.FinalOutputSummary)
-	fs.text("App", h.AppName)
+	fs.text("App name", h.AppName)
 	fs.text("Framework", h.FrameworkName)
 	fs.text("Tags", strings.Join(h.Tags, ", "))
 	fs.text("Started", when(h.StartedAt))

@@ -196,11 +196,14 @@ func TestHoldsBlockErasure(t *testing.T) {
 	steps := workflow(s.Client, "w", `, "appId": "shop", "subject": "customer-7"`)
 	project := finalize(s.Client, "w").Text("projectHash")
 	for _, by := range []string{`"subject": "customer-7"`, `"workflowId": "w"`, `"appId": "shop"`, `"hashes": ` + hashes(project), `"hashes": ` + hashes(steps...)} {
-		id := s.Post("/v1/holds", `{"reason": "a case", `+by+`}`).Want(201).Text("id")
+		id := s.Post("/v1/holds", `{"reason": "a case", `+by+`}`).Want(201).Is("matchesNow", "true").Text("id")
 		s.Get("/v1/holds").Is("items/0/id", id, "items/1", "")
 		erase(s.Client, `"workflowId": "w"`).Want(200).Is("erased", "[]", "held", hashes(append(steps[:3:3], project)...))
 		s.Do(http.MethodDelete, "/v1/holds/"+id, "").Want(204)
 		s.Do(http.MethodDelete, "/v1/holds/"+id, "").Want(404)
+	}
+	for _, typo := range []string{`"subject": "customer7"`, `"workflowId": "W"`, `"appId": "shp"`, `"hashes": ` + hashes(project, "sha256:"+strings.Repeat("1", 64))} {
+		s.Post("/v1/holds", `{"reason": "a case", `+typo+`}`).Want(201).Is("matchesNow", "false")
 	}
 	events := s.Get("/v1/cers?model=hold.placed&order=asc")
 	if event := s.Get("/v1/cers/" + events.Text("items/0/certificateHash")); strings.Contains(event.String(), "customer-7") || event.Text("cer/snapshot/output/subjectDigest") == "" {

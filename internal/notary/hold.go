@@ -48,12 +48,12 @@ func (h Hold) write(w *canon.Writer) {
 }
 
 // JSON describes the hold.
-func (h Hold) JSON() []byte {
+func (h Hold) JSON() canon.Value {
 	var w canon.Writer
 	w.BeginObject("")
 	h.write(&w)
 	w.EndObject()
-	return w.Bytes()
+	return w.Value()
 }
 
 // readHold reverses write, for a hold that the log's head vouches for.
@@ -90,13 +90,17 @@ func (n *Notary) subjectDigest(t auth.Tenant, subject string) string {
 }
 
 // PlaceHold places a legal hold. Erasures take the same lock, so once this returns, none can take what it selects.
-func (n *Notary) PlaceHold(ctx context.Context, key *auth.Key, s intake.Selection) (Hold, error) {
+// It reports whether the hold matches anything yet, since one with a typing error would look like any other.
+func (n *Notary) PlaceHold(ctx context.Context, key *auth.Key, s intake.Selection) (h Hold, matches bool, err error) {
 	if err := key.Need(auth.Admin, ""); err != nil {
-		return Hold{}, err
+		return h, false, err
 	}
-	h := Hold{Selection: s, Principal: key.Name, CreatedAt: cer.FormatTime(n.Now()), SubjectDigest: n.subjectDigest(key.Tenant, s.Subject)}
+	if matches, err = n.selects(ctx, key.Tenant, s); err != nil {
+		return h, false, err
+	}
+	h = Hold{Selection: s, Principal: key.Name, CreatedAt: cer.FormatTime(n.Now()), SubjectDigest: n.subjectDigest(key.Tenant, s.Subject)}
 	h.Subject = ""
-	err := n.store.Exclusively(ctx, key.Tenant, func(_ context.Context, tx *store.Tx) (*store.Write, error) {
+	err = n.store.Exclusively(ctx, key.Tenant, func(_ context.Context, tx *store.Tx) (*store.Write, error) {
 		h.ID, h.Position = "hold_"+strconv.FormatInt(tx.Size, 10), tx.Size
 		write, err := n.event(n.actor(key), holdPlaced, "", h.write)
 		if err == nil && s.Subject != "" {
@@ -105,7 +109,22 @@ func (n *Notary) PlaceHold(ctx context.Context, key *auth.Key, s intake.Selectio
 		return write, err
 	})
 	h.Subject = s.Subject
-	return h, err
+	return h, matches, err
+}
+
+// selects reports whether something stored has what a hold names, or for hashes each of them.
+func (n *Notary) selects(ctx context.Context, t auth.Tenant, s intake.Selection) (bool, error) {
+	if len(s.Hashes) > 0 {
+		targets, err := n.store.Targets(ctx, t, s.Hashes)
+		return len(targets) == len(s.Hashes), err
+	}
+	filter := store.RecordFilter{Subject: s.Subject, WorkflowID: s.WorkflowID, Facet: store.Facet{AppID: s.AppID}}
+	records, err := n.store.Records(ctx, t, store.SeeAll, filter, store.FirstPage(1))
+	if err != nil || len(records) > 0 || s.WorkflowID == "" {
+		return len(records) > 0, err
+	}
+	rows, err := n.store.WorkflowsByKey(ctx, t, []store.Key{n.store.WorkflowKey(t, s.WorkflowID)})
+	return len(rows) > 0, err
 }
 
 // ReleaseHold ends a legal hold.

@@ -3,6 +3,8 @@
 
 for (const button of document.querySelectorAll("button.copy")) {
   button.hidden = !navigator.clipboard; // which needs HTTPS or localhost
+  const name = button.closest("dd")?.previousElementSibling?.textContent;
+  if (name) button.title = `Copy: ${name}`;
   button.addEventListener("click", async () => {
     const copied = navigator.clipboard.writeText(button.previousElementSibling.textContent);
     button.textContent = await copied.then(() => "Copied", () => "Not copied");
