@@ -227,7 +227,8 @@ BEGIN
     IF current_setting('synchronous_commit') IN ('off', 'local') THEN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
-    UPDATE logs SET size = new_size, edge = new_edge, mac = new_mac WHERE tenant_id = tenant AND mac = seen;
+    UPDATE logs SET size = new_size, edge = new_edge, mac = new_mac
+    WHERE tenant_id = tenant AND mac = seen AND split_part(home, '/', 2)::oid = tableoid; -- or a dump was restored under this replica
     IF NOT FOUND THEN
         RAISE serialization_failure USING MESSAGE = 'another replica moved the log; certd will try again';
     END IF;

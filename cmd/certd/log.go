@@ -53,7 +53,7 @@ func (c logRestartCommand) Run(ctx context.Context) error {
 	})
 	if err == nil {
 		fmt.Fprintln(os.Stderr, "Open actions were ended, and retention is off until an admin sets it again.\n"+
-			"Repeat the erasures, revocations and holds that came after the backup. Give the new origin to your witnesses and auditors.")
+			"Review the keys, holds and policy, and repeat the erasures that came after the backup. Give the new origin to your witnesses and auditors.")
 	}
 	return err
 }

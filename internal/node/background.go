@@ -21,7 +21,8 @@ type task struct {
 func (n *Node) startBackground(ctx context.Context, c Config) {
 	tasks := append(n.anchorTasks(c),
 		task{"expiry", c.SweepInterval, n.Notary.ExpireActions},
-		task{"retention", c.SweepInterval, n.Notary.Sweep})
+		task{"retention", c.SweepInterval, n.Notary.Sweep},
+		task{"stepless workflows", 60 * c.SweepInterval, n.Notary.SweepStepless})
 
 	failures := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "certd_background_failures_total",
 		Help: "Rounds of background work that failed for a tenant."}, []string{"task"})

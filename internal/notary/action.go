@@ -1,6 +1,7 @@
 package notary
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -54,16 +55,19 @@ func (n *Notary) Propose(ctx context.Context, key *auth.Key, p action.Proposal) 
 		}
 	}
 	first, err := n.loadAction(ctx, key.Tenant, id)
-	if errors.Is(err, store.ErrNotFound) && unfit != nil {
-		return nil, unfit
+	if errors.Is(err, store.ErrNotFound) {
+		// If it conflicted all the same, the log has the record of its proposal, as from before a restore.
+		return nil, cmp.Or[error](unfit, mutation("idempotencyKey", "/idempotencyKey"))
 	} else if err != nil {
-		return nil, orNotFound(err, "action")
+		return nil, err
 	}
 	if err := n.checkSameProposal(ctx, key, first, p); err != nil {
 		return nil, err
 	}
-	return n.advance(ctx, key.Tenant, id, noStage)
+	return n.advance(ctx, key.Tenant, id, n.expiry, noStage)
 }
+
+func (n *Notary) expiry(a *Action) *action.Stage { return a.Expire(n.Now()) }
 
 func noStage(*Action) (*action.Stage, error) { return nil, nil }
 
@@ -124,11 +128,11 @@ func (n *Notary) checkSameProposal(ctx context.Context, key *auth.Key, first *Ac
 	return err
 }
 
-// stageDraft returns the record of the action's next stage. Its id follows from its place and cannot be
+// stageDraft returns the record of the action's next stage. Its id follows from those before and cannot be
 // guessed, so the log takes no second stage there, even if SQL has removed the first from the action.
 func (n *Notary) stageDraft(a *Action, s *action.Stage) cer.Draft {
 	d := eventDraft(cer.Action, s.Name, s.Details)
-	d.ExecutionID = "stage_" + hex.EncodeToString(n.keyring.MAC("stage id", fmt.Append(nil, a.chain.id, "/", a.chain.count))[:16])
+	d.ExecutionID = "stage_" + hex.EncodeToString(n.keyring.MAC("stage id", fmt.Append(nil, a.chain.id, "/", a.chain.count), a.chain.lastHash[:])[:16])
 	d.AppID, d.Subject, d.Signals = a.row.AppID, a.row.Subject, s.Signals
 	a.chain.link(&d, false)
 	return d
@@ -164,9 +168,9 @@ func (n *Notary) addStage(write *store.Write, t auth.Tenant, a *Action, s *actio
 	return nil
 }
 
-// advance stores the stage that next returns, if any, after ending the action if its time is up.
+// advance stores the stage that next returns, if any, after the one that end returns, if any.
 // Stages take turns as steps do: whoever stores the next sequence wins, and the others think again.
-func (n *Notary) advance(ctx context.Context, t auth.Tenant, id string, next func(*Action) (*action.Stage, error)) (*Action, error) {
+func (n *Notary) advance(ctx context.Context, t auth.Tenant, id string, end func(*Action) *action.Stage, next func(*Action) (*action.Stage, error)) (*Action, error) {
 	taken := -1
 	for range maxAttempts {
 		a, err := n.loadAction(ctx, t, id)
@@ -177,9 +181,9 @@ func (n *Notary) advance(ctx context.Context, t auth.Tenant, id string, next fun
 		if place == taken {
 			return nil, fmt.Errorf("the log has a stage %d of this action, but the action has lost it: %w", place+1, store.ErrTampered)
 		}
-		stage := a.Expire(n.Now())
-		expiring := stage != nil
-		if !expiring {
+		stage := end(a)
+		ending := stage != nil
+		if !ending {
 			if stage, err = next(a); err != nil {
 				return nil, err
 			}
@@ -192,7 +196,7 @@ func (n *Notary) advance(ctx context.Context, t auth.Tenant, id string, next fun
 		}
 		if err := n.store.Commit(ctx, t, write); errors.Is(err, store.ErrConflict) {
 			taken = place
-		} else if err != nil || !expiring {
+		} else if err != nil || !ending {
 			return a, err
 		}
 	}
@@ -204,7 +208,7 @@ func (n *Notary) act(ctx context.Context, key *auth.Key, id string, verb auth.Ve
 	if err := key.NeedAny(verb); err != nil {
 		return nil, err
 	}
-	return n.advance(ctx, key.Tenant, id, func(a *Action) (*action.Stage, error) {
+	return n.advance(ctx, key.Tenant, id, n.expiry, func(a *Action) (*action.Stage, error) {
 		if !a.ReadableBy(key) && !key.Capabilities.Allow(auth.Propose, a.Scope) {
 			return nil, notFound("action")
 		}

@@ -1,6 +1,7 @@
 package notary
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,10 +99,10 @@ func foldAction(row *store.Workflow, steps []store.Step, records recordSet) (*Ac
 
 // expire ends an action if its time is up, and returns it as it then stands.
 func (n *Notary) expire(ctx context.Context, t auth.Tenant, a *Action) (*Action, error) {
-	if a.Expire(n.Now()) == nil {
+	if n.expiry(a) == nil {
 		return a, nil
 	}
-	return n.advance(ctx, t, a.ID, noStage)
+	return n.advance(ctx, t, a.ID, n.expiry, noStage)
 }
 
 // pollTime is how often a waiting read looks for a new stage, which any replica may have stored.
@@ -177,23 +178,21 @@ func (n *Notary) Actions(ctx context.Context, key *auth.Key, state action.State,
 
 // ExpireActions ends the tenant's actions whose time is up.
 func (n *Notary) ExpireActions(ctx context.Context, t auth.Tenant) error {
-	return n.endActions(ctx, t, n.Now(), func(*Action) *action.Stage { return nil })
+	return n.endActions(ctx, t, n.Now(), n.expiry)
 }
 
-// endActions advances each open action that expires by a time, with the stage that end gives unless its time is up.
+// endActions applies end to each open action that expires by a time. A damaged one does not stop it.
 func (n *Notary) endActions(ctx context.Context, t auth.Tenant, by time.Time, end func(*Action) *action.Stage) error {
-	for last := (store.Key{}); ; {
-		rows, err := n.store.OverdueActions(ctx, t, by, actionsAtOnce)
-		// A row that comes back was changed with SQL, and would come back for ever.
-		if len(rows) == 0 || rows[0].Key == last {
+	keys, damage := n.store.OverdueActions(ctx, t, by)
+	for _, key := range keys {
+		row, err := n.store.Workflow(ctx, t, key)
+		if err == nil {
+			_, err = n.advance(ctx, t, settingsOf(row).ID, end, noStage)
+		}
+		if errors.Is(err, store.ErrUnavailable) {
 			return err
 		}
-		for _, row := range rows {
-			_, failed := n.advance(ctx, t, settingsOf(row).ID, func(a *Action) (*action.Stage, error) { return end(a), nil })
-			err = errors.Join(err, failed)
-		}
-		if last = rows[0].Key; err != nil {
-			return err
-		}
+		damage = cmp.Or(damage, err)
 	}
+	return damage
 }

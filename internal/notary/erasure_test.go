@@ -2,6 +2,7 @@ package notary_test
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -51,7 +52,7 @@ func sweep(s *nodetest.Server) error {
 	if err != nil {
 		return err
 	}
-	return s.Notary.Sweep(s.T.Context(), tenants[0])
+	return errors.Join(s.Notary.Sweep(s.T.Context(), tenants[0]), s.Notary.SweepStepless(s.T.Context(), tenants[0]))
 }
 
 func mustSweep(s *nodetest.Server) {
@@ -285,8 +286,10 @@ func TestWorkflowsWithoutStepsExpire(t *testing.T) {
 		s.Post("/v1/workflows", "{"+members+"}").Want(201)
 	}
 	s.Post("/v1/holds", `{"reason": "a case", "subject": "held"}`).Want(201)
-	s.Do(http.MethodPut, "/v1/retention", `{"days": 5, "byApp": {"lasting": null}}`).Want(200)
 	s.Advance(6 * day)
+	s.Do(http.MethodPut, "/v1/retention", `{"days": 5, "byApp": {"lasting": null}}`).Want(409).
+		Is("errors/0/detail", `this retention would erase 0 records and 2 workflows without steps now, for good; send it again with "confirm": true`)
+	s.Do(http.MethodPut, "/v1/retention", `{"days": 5, "byApp": {"lasting": null}, "confirm": true}`).Want(200)
 	s.Post("/v1/workflows/late/steps", `{"name": "late", "output": 1}`).Want(201)
 	s.Post("/v1/workflows", `{"id": "young", "startedAt": "2001-01-01T00:00:00Z"}`).Want(201)
 	mustSweep(s)

@@ -3,9 +3,9 @@ package notary
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/hex"
 	"slices"
-	"strconv"
 	"strings"
 
 	"certd/internal/auth"
@@ -99,9 +99,9 @@ func (n *Notary) PlaceHold(ctx context.Context, key *auth.Key, s intake.Selectio
 		return h, false, err
 	}
 	h = Hold{Selection: s, Principal: key.Name, CreatedAt: cer.FormatTime(n.Now()), SubjectDigest: n.subjectDigest(key.Tenant, s.Subject)}
-	h.Subject = ""
+	h.ID, h.Subject = "hold_"+strings.ToLower(rand.Text()[:16]), ""
 	err = n.store.Exclusively(ctx, key.Tenant, func(_ context.Context, tx *store.Tx) (*store.Write, error) {
-		h.ID, h.Position = "hold_"+strconv.FormatInt(tx.Size, 10), tx.Size
+		h.Position = tx.Size
 		write, err := n.event(n.actor(key), holdPlaced, "", h.write)
 		if err == nil && s.Subject != "" {
 			write.Controls[subjectControl+h.ID] = []byte(s.Subject)

@@ -2,6 +2,7 @@ package notary
 
 import (
 	"context"
+	"fmt"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -31,6 +32,7 @@ func (n *Notary) RestartLog(ctx context.Context, tenant string) (translog.Checkp
 		return translog.Checkpoint{}, err
 	}
 	by := actor{t, auth.Node, n.Now()}
+	events := map[canon.Digest]bool{}
 	checkpoint, err := n.store.RestartLog(ctx, t, store.Restart{
 		Epoch: by.at.Unix(), // a counter would repeat if one backup were restored twice
 		Replay: func(ctx context.Context, r store.Reader, e *store.Entry) (store.Controls, error) {
@@ -38,6 +40,10 @@ func (n *Notary) RestartLog(ctx context.Context, tenant string) (translog.Checkp
 			if err != nil || !receipt.Get("kind").Is(string(cer.Event)) {
 				return nil, err
 			}
+			if events[e.Hash] {
+				return nil, tampered(e, "is a copy of an earlier event")
+			}
+			events[e.Hash] = true
 			if e, err = r.Entry(ctx, t, e.Hash); err != nil {
 				return nil, err
 			}
@@ -56,5 +62,8 @@ func (n *Notary) RestartLog(ctx context.Context, tenant string) (translog.Checkp
 	if err != nil {
 		return checkpoint, err
 	}
-	return checkpoint, n.endActions(ctx, t, n.Now().Add(2*action.MaxLife), (*Action).Abandon)
+	if err := n.endActions(ctx, t, n.Now().Add(2*action.MaxLife), (*Action).Abandon); err != nil {
+		return checkpoint, fmt.Errorf("the log goes on as %s, but not every open action could be ended: %w", checkpoint.Origin, err)
+	}
+	return checkpoint, nil
 }

@@ -14,6 +14,7 @@ import (
 	"certd/internal/auth"
 	"certd/internal/canon"
 	"certd/internal/intake"
+	"certd/internal/prose"
 	"certd/internal/refusal"
 	"certd/internal/store"
 )
@@ -45,9 +46,18 @@ func (n *Notary) SetRetention(ctx context.Context, key *auth.Key, retention inta
 	if err != nil {
 		return 0, err
 	}
-	if tally.records > 0 && !confirm {
-		return tally.records, refusal.Kind{Status: http.StatusConflict, Code: "CONFIRMATION_REQUIRED"}.
-			New(`this retention would erase %d records now, for good; send it again with "confirm": true`, tally.records).At("/confirm")
+	if e.after = nil; !confirm {
+		if err := e.stepless(ctx, retention); err != nil {
+			return 0, err
+		}
+		what := prose.Count(tally.records, "record")
+		if e.result.Workflows > 0 {
+			what += " and " + prose.Count(e.result.Workflows, "workflow") + " without steps"
+		}
+		if tally.records+e.result.Workflows > 0 {
+			return tally.records, refusal.Kind{Status: http.StatusConflict, Code: "CONFIRMATION_REQUIRED"}.
+				New(`this retention would erase %s now, for good; send it again with "confirm": true`, what).At("/confirm")
+		}
 	}
 	data, errWrite := json.Marshal(retention)
 	body, err := canon.Parse(data)
@@ -61,6 +71,22 @@ var errRetentionChanged = errors.New("the retention was changed during a sweep")
 
 // Sweep erases the tenant's records that are past their retention. Any number of replicas can do so at once.
 func (n *Notary) Sweep(ctx context.Context, t auth.Tenant) error {
+	return n.sweep(ctx, t, func(e *erasing, retention intake.Retention) error {
+		tally, err := e.pastRetention(ctx, retention)
+		if err == nil && tally.damaged > 0 {
+			return fmt.Errorf("%d records past their retention were left: %w", tally.damaged, store.ErrTampered)
+		}
+		return err
+	})
+}
+
+// SweepStepless is Sweep for the workflows that never got a step. It looks at every old workflow, so it is for doing seldom.
+func (n *Notary) SweepStepless(ctx context.Context, t auth.Tenant) error {
+	return n.sweep(ctx, t, func(e *erasing, retention intake.Retention) error { return e.stepless(ctx, retention) })
+}
+
+// sweep runs erase under the tenant's retention, for as long as that stays the same.
+func (n *Notary) sweep(ctx context.Context, t auth.Tenant, erase func(*erasing, intake.Retention) error) error {
 	retention, err := readRetention(ctx, n.store.Reader, t)
 	if err != nil {
 		return err
@@ -73,17 +99,10 @@ func (n *Notary) Sweep(ctx context.Context, t auth.Tenant) error {
 		}
 		return err
 	}
-	tally, err := e.pastRetention(ctx, retention)
-	if err == nil {
-		err = e.stepless(ctx, retention)
+	if err := erase(e, retention); !errors.Is(err, errRetentionChanged) {
+		return err
 	}
-	switch {
-	case errors.Is(err, errRetentionChanged):
-		return nil
-	case err == nil && tally.damaged > 0:
-		return fmt.Errorf("%d records past their retention were left: %w", tally.damaged, store.ErrTampered)
-	}
-	return err
+	return nil
 }
 
 type tally struct{ records, damaged int }

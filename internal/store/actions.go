@@ -26,20 +26,16 @@ func (a *Action) queue(b *pgx.Batch, tenant int32) {
 	}
 }
 
-// actionWorkflows joins each action to its workflow.
-const actionWorkflows = ` FROM actions a,
-	LATERAL (SELECT * FROM workflows WHERE tenant_id = $1 AND workflow_key = a.workflow_key LIMIT 1) AS w WHERE a.tenant_id = $1`
-
 // Actions lists the workflows of actions that are in sight or within an approver's scopes. An empty state matches all.
 func (r Reader) Actions(ctx context.Context, t auth.Tenant, sight Sight, approves []string, state string, page Page) ([]*Workflow, error) {
 	q := newQuery(t)
-	sql := `SELECT ` + workflowColumns + actionWorkflows + q.equal("a.state", state) +
+	sql := `SELECT ` + workflowColumns + ` FROM actions a,
+		LATERAL (SELECT * FROM workflows WHERE tenant_id = $1 AND workflow_key = a.workflow_key LIMIT 1) AS w WHERE a.tenant_id = $1` + q.equal("a.state", state) +
 		` AND (` + q.sees(sight, "w") + ` OR ` + q.inScopes("a.scope", approves) + `)` + q.page(page, "a.position")
 	return all(ctx, r, "list actions", r.scanWorkflow(t), sql, q.args...)
 }
 
-// OverdueActions returns up to limit workflows of actions that have not ended and whose time is up.
-func (r Reader) OverdueActions(ctx context.Context, t auth.Tenant, now time.Time, limit int) ([]*Workflow, error) {
-	return all(ctx, r, "find overdue actions", r.scanWorkflow(t),
-		`SELECT `+workflowColumns+actionWorkflows+` AND a.expires_at <= $2 ORDER BY a.expires_at LIMIT $3`, t.ID, now, limit)
+// OverdueActions returns the workflows of the actions that have not ended and whose time is up.
+func (r Reader) OverdueActions(ctx context.Context, t auth.Tenant, now time.Time) ([]Key, error) {
+	return all(ctx, r, "find overdue actions", pgx.RowTo[Key], `SELECT workflow_key FROM actions WHERE tenant_id = $1 AND expires_at <= $2`, t.ID, now)
 }

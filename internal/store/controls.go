@@ -58,34 +58,37 @@ type controlCache struct {
 	newest map[int32]governed
 }
 
-// update keeps g unless the cache has a later one, and returns what it has then.
-func (c *controlCache) update(t auth.Tenant, g governed) governed {
+func (c *controlCache) get(t auth.Tenant) governed {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if g.mac != nil && !g.before(c.newest[t.ID].head) {
-		c.newest[t.ID] = g
-	}
 	return c.newest[t.ID]
 }
 
-// Controls returns the tenant's controls. It never goes back to older ones than it has returned, whatever the database says.
+func (c *controlCache) put(t auth.Tenant, g governed) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !g.before(c.newest[t.ID].head) {
+		c.newest[t.ID] = g
+	}
+}
+
+// Controls returns the tenant's controls, which it reads only when they have changed. It refuses to go back to older ones.
 func (r Reader) Controls(ctx context.Context, t auth.Tenant) (Controls, error) {
+	seen := r.controls.get(t) // first, so that the stored head cannot be the older by a race
 	h, err := r.readHead(ctx, t, headColumns+fromHead)
+	now := governed{h, seen.Controls}
+	switch {
+	case err != nil, h.controls == seen.controls:
+	case h.before(seen.head):
+		err = untrusted(t, "its stored head is older than one that this process has read")
+	default:
+		now, err = r.readControls(ctx, t)
+	}
 	if err != nil {
 		return nil, err
 	}
-	g, err := r.controlsAt(ctx, t, h)
-	return g.Controls, err
-}
-
-// controlsAt returns the controls of h or of a later head. They are read only when they have changed.
-func (r Reader) controlsAt(ctx context.Context, t auth.Tenant, h head) (g governed, err error) {
-	if g = r.controls.update(t, governed{}); g.mac != nil && g.head.controls == h.controls {
-		g.head = h
-	} else if g, err = r.readControls(ctx, t); err != nil {
-		return g, err
-	}
-	return r.controls.update(t, g), nil
+	r.controls.put(t, now)
+	return now.Controls, nil
 }
 
 // readControls reads the head too, in the same snapshot. If only the controls fail, it returns the head with the error.
@@ -104,16 +107,13 @@ func (r Reader) readControls(ctx context.Context, t auth.Tenant) (governed, erro
 	return g, err
 }
 
-// govern applies changes to the controls of a locked head, and returns the hash that the next head must have.
-func (r Reader) govern(ctx context.Context, t auth.Tenant, h head, changes Controls) (canon.Digest, error) {
-	g, err := r.controlsAt(ctx, t, h)
+// govern applies changes to the controls under the tenant's lock, and returns the hash that the next head must have.
+func (r Reader) govern(ctx context.Context, t auth.Tenant, changes Controls) (canon.Digest, error) {
+	current, err := r.Controls(ctx, t)
 	if err != nil {
 		return canon.Digest{}, err
 	}
-	if g.head.controls != h.controls {
-		return canon.Digest{}, untrusted(t, "its stored head is older than one that this process has read")
-	}
-	next := maps.Clone(g.Controls)
+	next := maps.Clone(current)
 	next.Apply(changes)
 	sum := next.sum()
 

@@ -33,7 +33,7 @@ type head struct {
 type HeadError struct{ Tenant, Reason, Remedy string }
 
 func (e *HeadError) Error() string {
-	return fmt.Sprintf("certd will not extend the log of tenant %s: %s. If the database was restored from a backup, run `certd log restart %[1]s`; %[3]s",
+	return fmt.Sprintf("certd will not extend the log of tenant %s: %s. If the database was restored from a backup, stop every replica and run `certd log restart %[1]s`; %[3]s",
 		e.Tenant, e.Reason, e.Remedy)
 }
 

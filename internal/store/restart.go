@@ -87,7 +87,10 @@ func (r Reader) salvage(ctx context.Context, t auth.Tenant, restart Restart) (ol
 	if err != nil || (distrust == nil && len(beyond) == 0) {
 		return old, old, err
 	}
-	if kept, err = r.rebuild(ctx, t, restart); err == nil && old.mac != nil && len(beyond) == 0 && kept.root() != old.root() {
+	if kept, err = r.rebuild(ctx, t, restart); err != nil || old.mac == nil {
+		return old, kept, err
+	}
+	if _, err = r.Prover(ctx, t, translog.Checkpoint{Tree: kept.root()}).ProveGrowth(old.root()); errors.Is(err, translog.ErrDamaged) {
 		err = errors.New("the entries are not those that the head vouches for, so the log cannot be rebuilt; restore a backup")
 	}
 	return old, kept, err

@@ -157,7 +157,7 @@ func (r Reader) extend(ctx context.Context, t auth.Tenant, before head, writes [
 	var steps []Step
 	for _, write := range writes {
 		if steps = append(steps, write.Steps...); write.Controls != nil {
-			if next.controls, err = r.govern(ctx, t, before, write.Controls); err != nil {
+			if next.controls, err = r.govern(ctx, t, write.Controls); err != nil {
 				return next, err
 			}
 		}
