@@ -26,7 +26,7 @@ func exports(f *testing.F) (*site, pack, string) {
 	s.verifier = verify.Verifier{Trust: verify.Trust{Keys: s.Config.Store.Keyring.Trusted()}, Require: verify.Logged}
 	s.seal(1, "ann")
 	s.cosign()
-	s.project("w")
+	s.project("refund")
 	s.erase(`"subject":"ann"`)
 	return s, s.pack(""), s.Get("/v1/export?format=jsonl").Want(http.StatusOK).String()
 }
