@@ -37,6 +37,9 @@ func main() {
 	flag.StringVar(&o.profile, "profile", "", "a directory for a CPU profile of certd under each load")
 	only := flag.String("only", "", "the sections to run, from core,writes,ways,projects,scale")
 	flag.Parse()
+	if o.profile != "" {
+		check(os.MkdirAll(o.profile, 0o755))
+	}
 
 	// A failed step panics, so that the servers are stopped on the way out.
 	l := newLab(o)

@@ -114,7 +114,7 @@ func FuzzPack(f *testing.F) {
 			data = original.zip()
 		}
 		got, _, err := evidence.VerifyUpload(data, s.verifier, 1<<20)
-		if err != nil || !got.OK {
+		if err != nil || got == nil || !got.OK {
 			return
 		}
 		files := pack{}

@@ -115,11 +115,12 @@ func (w *writer) commitLocked(ctx context.Context, writes []*Write, prepare func
 
 func (w *writer) record(err error, entries int64, took time.Duration) {
 	result := "committed"
-	if isUntrusted(err) {
+	switch {
+	case isUntrusted(err):
 		result = "refused"
-	} else if err != nil {
+	case err != nil:
 		result = "failed"
-	} else {
+	default:
 		w.metrics.batchSize.Observe(float64(entries))
 		w.metrics.entries.Add(float64(entries))
 		w.metrics.commitTime.Observe(took.Seconds())
