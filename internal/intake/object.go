@@ -2,13 +2,10 @@ package intake
 
 import (
 	"fmt"
-	"iter"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"certd/internal/canon"
 	"certd/internal/cer"
@@ -194,39 +191,6 @@ func (o *Object) Name(name string) string {
 	return s
 }
 
-// CheckName says what keeps s from being an id or a searchable name, or returns "".
-func (l Limits) CheckName(s string) string {
-	switch {
-	case len(s) > l.NameBytes:
-		return fmt.Sprintf("must be at most %d bytes long", l.NameBytes)
-	case !utf8.ValidString(s):
-		return "must be whole Unicode, without half of a surrogate pair"
-	case strings.ContainsFunc(s, unicode.IsControl):
-		return "must not hold control characters"
-	}
-	return ""
-}
-
-var rfc3339 = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d{1,30})?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
-
-// TimeHint describes what ParseTime takes.
-const TimeHint = "must be an RFC 3339 time with its zone, such as 2027-01-02T10:00:00Z"
-
-// ParseTime reads an RFC 3339 time.
-func ParseTime(s string) (time.Time, bool) {
-	if !rfc3339.MatchString(s) {
-		return time.Time{}, false
-	}
-	if s[17:19] == "60" { // a leap second, which Go does not know
-		s = s[:17] + "59" + s[19:]
-	}
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(s))
-	if err == nil && t.Truncate(time.Millisecond).IsZero() { // what Go clients send for no time, and what here would mean none given
-		t = t.Add(time.Millisecond)
-	}
-	return t, err == nil
-}
-
 // Timestamp returns a time as it was typed.
 func (o *Object) Timestamp(name string) string {
 	s := o.Text(name)
@@ -242,9 +206,6 @@ func (o *Object) Time(name string) time.Time {
 	t, _ := ParseTime(o.Timestamp(name))
 	return t.Truncate(time.Millisecond)
 }
-
-// HashHint describes a written hash.
-const HashHint = `must be "sha256:" and 64 lower-case hex digits`
 
 // Hash returns a hash, and whether one was given.
 func (o *Object) Hash(name string) (canon.Digest, bool) {
@@ -272,75 +233,4 @@ func (o *Object) Object(name string) *Object {
 		return o.object(d, o.at+"/"+name)
 	}
 	return nil
-}
-
-// items yields each item of an array with its pointer, up to the limit on steps.
-func (b *Body) items(array cer.Data, at string) iter.Seq2[string, cer.Data] {
-	return func(yield func(string, cer.Data) bool) {
-		for i, v := range array.Items() {
-			if i == b.Steps {
-				b.refuse(refusal.TooMany.New("must have at most %d items", b.Steps).At(at))
-				return
-			}
-			step := canon.ItemPointer("", i)
-			if !yield(at+step, within(array, step, v)) {
-				return
-			}
-		}
-	}
-}
-
-// Objects yields each object in an array, and closes it afterwards.
-func (o *Object) Objects(name string) iter.Seq[*Object] {
-	return func(yield func(*Object) bool) {
-		for at, d := range o.items(o.Typed(name, canon.Array), o.at+"/"+name) {
-			item := o.object(d, at)
-			if !yield(item) {
-				return
-			}
-			_ = item.Close() // the body keeps the refusal
-		}
-	}
-}
-
-// Each calls read with each string of an array. read returns what is wrong with it, or "".
-func (o *Object) Each(name string, read func(string) string) {
-	for at, d := range o.items(o.Typed(name, canon.Array), o.at+"/"+name) {
-		fault := mistyped(d, canon.String)
-		if fault == "" && !d.HasText() {
-			fault = "must not be empty"
-		} else if fault == "" {
-			fault = read(d.Text())
-		}
-		if fault != "" {
-			o.refuse(refusal.Invalid.New("%s", fault).At(at))
-		}
-	}
-}
-
-// Names returns an array of names. It is nil only if the member is absent.
-func (o *Object) Names(name string) []string {
-	var names []string
-	if o.Has(name) {
-		names = []string{}
-	}
-	o.Each(name, func(s string) string {
-		names = append(names, s)
-		return o.CheckName(s)
-	})
-	return names
-}
-
-// Hashes returns an array of hashes.
-func (o *Object) Hashes(name string) []canon.Digest {
-	var hashes []canon.Digest
-	o.Each(name, func(s string) string {
-		hash, ok := canon.ParseDigest(s)
-		if !ok {
-			return HashHint
-		}
-		hashes = append(hashes, hash)
-		return ""
-	})
-	return hashes
 }
