@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -15,6 +17,15 @@ var unescaped = [256]byte{'"': '"', '\\': '\\', 'b': '\b', 'f': '\f', 'n': '\n',
 var escaped = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
 
 const hexDigits = "0123456789abcdef"
+
+// hexValue holds each hex digit's value, and -1 for any other byte. Python
+// escapes all non-ASCII text, and branches on such digits cannot be predicted.
+var hexValue = func() (values [256]rune) {
+	for c := range values {
+		values[c] = rune(strings.IndexRune(hexDigits, unicode.ToLower(rune(c))))
+	}
+	return values
+}()
 
 // plainUntil returns the place of the first quote, backslash or control
 // character from i on, or len(s). It looks at eight bytes at a time.
@@ -87,23 +98,12 @@ func unescape(s []byte) (r rune, size int) {
 	return r, 6
 }
 
-// codeUnit decodes a leading \uXXXX, or returns -1.
+// codeUnit decodes a leading \uXXXX. The result is negative if there is none.
 func codeUnit(s []byte) rune {
 	if len(s) < 6 || s[0] != '\\' || s[1] != 'u' {
 		return -1
 	}
-	var r rune
-	for _, c := range s[2:6] {
-		switch lower := c | 0x20; {
-		case isDigit(c):
-			r = r<<4 | rune(c-'0')
-		case 'a' <= lower && lower <= 'f':
-			r = r<<4 | rune(lower-'a'+10)
-		default:
-			return -1
-		}
-	}
-	return r
+	return hexValue[s[2]]<<12 | hexValue[s[3]]<<8 | hexValue[s[4]]<<4 | hexValue[s[5]]
 }
 
 // appendRune writes one character of a string in its canonical spelling.
