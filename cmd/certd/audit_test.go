@@ -45,6 +45,7 @@ func TestPacksAndAuditsAtThePrompt(t *testing.T) {
 		{"python3 -m zipfile -e pack out; python3 -m zipfile -c again.zip out; " + verify + "again.zip", 0, "VERIFIED"},
 		{verify + "part", 0, "VERIFIED (logged, not complete)"},
 		{"cat lines | " + verify + "-", 0, "shows no completeness"},
+		{"(echo; sed G lines) | " + verify + "-", 0, "shows no completeness"},
 		{verify + "line", 0, "shows no completeness"},
 		{"tail -n 1 lines | " + verify + "-", 0, "This record is unchanged"},
 		{"head -n 2 lines | " + verify + "-", exitUnusable, "broke off"},

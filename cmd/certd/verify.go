@@ -148,15 +148,16 @@ func (c verifyCommand) check(v verify.Verifier, since []byte, path string) (ok b
 	if info.Size() <= canon.MaxSize {
 		whole.Grow(int(info.Size()) + bytes.MinRead) // pages that stay unused take no memory
 	}
-	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+	for blank := true; blank && err == nil || errors.Is(err, bufio.ErrBufferFull); { // to the end of the first line with text
 		var piece []byte
 		piece, err = text.ReadSlice('\n')
 		whole.Write(piece)
+		blank = blank && len(bytes.TrimSpace(piece)) == 0
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return false, err
 	}
-	if following, _ := text.Peek(16); evidence.IsLines(whole.Bytes(), following) {
+	if following, _ := text.Peek(text.Size()); evidence.IsLines(whole.Bytes(), following) {
 		bounded.N = math.MaxInt64 // the bound is on each line
 		verdict, err := evidence.VerifyLines(io.MultiReader(bytes.NewReader(whole.Bytes()), text), v)
 		return c.reportPack(path, verdict, err)

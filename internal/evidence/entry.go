@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -22,6 +23,8 @@ type entry struct {
 	index int64
 	// faults is empty if the line holds so far.
 	faults cer.Findings
+	// blank is set if the line is only white space, which is a fault too.
+	blank bool
 
 	line, receipt canon.Value
 	// content is absent if only the receipt is there.
@@ -99,6 +102,7 @@ func (x *examiner) examine(line []byte) entry {
 	e := entry{index: -1, assurance: verify.Integrity}
 	doc, err := x.Read(line)
 	if err != nil {
+		e.blank = len(bytes.TrimSpace(line)) == 0
 		e.fault(EntryDamaged, "it is unreadable: %v", err)
 		return e
 	}

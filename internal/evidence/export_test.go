@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -77,6 +78,15 @@ func TestJSONLinesShowNoCompleteness(t *testing.T) {
 		}
 	}
 	s.Post("/verify?require=logged", lines[len(lines)-1]).Is("ok", "true")
+
+	spaced := "\n" + strings.Join(lines, " \r\n") + "\n\n"
+	s.Post("/verify", spaced).Is("ok", "true").Is("counts/entries", strconv.Itoa(len(lines)))
+	wantFail(t, &must(check(strings.Replace(spaced, lines[1], "\n", 1))).Result, evidence.EntryMissing)
+	for text, want := range map[string]string{lines[0] + "\n{": "line 3 is not", lines[0] + strings.Repeat("\n", 1e6): "line 103 is not"} {
+		if _, err := check(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }
 
 // A breaking is a client that breaks the database as soon as the reply has begun.

@@ -60,7 +60,8 @@ func requireSame(t *testing.T, got, want *evidence.PackVerdict, edited, lines st
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 	were := slices.Collect(strings.Lines(lines))
-	for i, line := range slices.Collect(strings.Lines(edited)) {
+	blank := func(line string) bool { return strings.TrimSpace(line) == "" }
+	for i, line := range slices.DeleteFunc(slices.Collect(strings.Lines(edited)), blank) {
 		said := claims(must(canon.Parse([]byte(were[i]))), "")
 		for _, claim := range claims(must(canon.Parse([]byte(line))), "") {
 			if !slices.Contains(said, claim) {

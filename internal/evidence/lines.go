@@ -22,16 +22,23 @@ func IsLines(first, following []byte) bool {
 	return following[0] == '{' && bytes.HasPrefix(first, []byte("{")) && bytes.HasSuffix(first, []byte("}"))
 }
 
+// spareBlanks bounds the blank lines beyond one for each entry. Editors add a few, and a file of nothing else is refused at once.
+const spareBlanks = 100
+
 // VerifyLines checks each line of a JSON Lines export, in UTF-8. Nothing signs
 // such a file as a whole, so it is never complete. An error means that it is unreadable.
 func VerifyLines(r io.Reader, v verify.Verifier) (*PackVerdict, error) {
 	verdict, x := &PackVerdict{Result: newResult(v)}, newExaminer(v)
 	var log translog.Origin
 	var lowest weakest
-	var lines, stated int64
+	var lines, blanks, stated int64
 	next, ended := int64(0), false
 	err := x.examineAll(linesOf(r, canon.MaxSize), func(e *entry) error {
-		if lines++; e.index < 0 {
+		if lines++; e.blank && blanks < verdict.Counts.Entries+spareBlanks {
+			blanks++
+			return nil
+		}
+		if e.index < 0 {
 			return fmt.Errorf("line %d is not an entry of an export: %s", lines, e.faults[0].Message)
 		}
 		if log.NodeID == "" && len(e.faults) == 0 {
@@ -54,8 +61,8 @@ func VerifyLines(r io.Reader, v verify.Verifier) (*PackVerdict, error) {
 		return nil, err
 	case stated == 0:
 		return nil, errors.New("its last line lacks " + endMember + ", so the export broke off")
-	case stated != lines:
-		verdict.fault(EntryMissing, "the export had %d lines, and this file has %d", stated, lines)
+	case stated != lines-blanks:
+		verdict.fault(EntryMissing, "the export had %d lines, and this file has %d", stated, lines-blanks)
 	case verdict.Faults == 0:
 		lowest.require(&verdict.Result, v, log.Tenant)
 	}

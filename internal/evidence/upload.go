@@ -12,7 +12,7 @@ import (
 // VerifyUpload checks a request's body, of at most limit bytes once inflated. It gives one
 // verdict: that on a pack or a JSON Lines export, or that on any other file. Each error is a refusal.
 func VerifyUpload(data []byte, v verify.Verifier, limit int) (pack *PackVerdict, file *verify.Verdict, err error) {
-	switch first, following, _ := bytes.Cut(data, []byte("\n")); {
+	switch first, following, _ := bytes.Cut(bytes.TrimSpace(data), []byte("\n")); {
 	case IsPack(data):
 		pack, err = VerifyPack(bytes.NewReader(data), int64(len(data)), v, PackOptions{MaxBytes: int64(limit)})
 	case IsLines(first, following):
