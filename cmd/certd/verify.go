@@ -148,13 +148,7 @@ func (c verifyCommand) check(v verify.Verifier, since []byte, path string) (ok b
 	if info.Size() <= canon.MaxSize {
 		whole.Grow(int(info.Size()) + bytes.MinRead) // pages that stay unused take no memory
 	}
-	for blank := true; blank && err == nil || errors.Is(err, bufio.ErrBufferFull); { // to the end of the first line with text
-		var piece []byte
-		piece, err = text.ReadSlice('\n')
-		whole.Write(piece)
-		blank = blank && len(bytes.TrimSpace(piece)) == 0
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err := readFirstLine(&whole, text); err != nil && !errors.Is(err, io.EOF) {
 		return false, err
 	}
 	if following, _ := text.Peek(text.Size()); evidence.IsLines(whole.Bytes(), following) {
@@ -174,6 +168,18 @@ func (c verifyCommand) check(v verify.Verifier, since []byte, path string) (ok b
 	}
 	printVerdict(path, verdict)
 	return verdict.OK, nil
+}
+
+// readFirstLine reads to the end of the first line that is not blank. ReadBytes would hold a long line twice.
+func readFirstLine(into *bytes.Buffer, text *bufio.Reader) error {
+	for blank := true; ; {
+		piece, err := text.ReadSlice('\n')
+		into.Write(piece)
+		blank = blank && len(bytes.TrimSpace(piece)) == 0
+		if more := errors.Is(err, bufio.ErrBufferFull) || (err == nil && blank); !more {
+			return err
+		}
+	}
 }
 
 // verifyPack checks the zip in file, which content reads from its start.

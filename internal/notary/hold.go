@@ -99,16 +99,17 @@ func (n *Notary) PlaceHold(ctx context.Context, key *auth.Key, s intake.Selectio
 		return h, false, err
 	}
 	h = Hold{Selection: s, Principal: key.Name, CreatedAt: cer.FormatTime(n.Now()), SubjectDigest: n.subjectDigest(key.Tenant, s.Subject)}
-	h.ID, h.Subject = "hold_"+strings.ToLower(rand.Text()[:16]), ""
+	h.ID = "hold_" + strings.ToLower(rand.Text()[:16])
 	err = n.store.Exclusively(ctx, key.Tenant, func(_ context.Context, tx *store.Tx) (*store.Write, error) {
 		h.Position = tx.Size
-		write, err := n.event(n.actor(key), holdPlaced, "", h.write)
+		logged := h
+		logged.Subject = ""
+		write, err := n.event(n.actor(key), holdPlaced, "", logged.write)
 		if err == nil && s.Subject != "" {
 			write.Controls[subjectControl+h.ID] = []byte(s.Subject)
 		}
 		return write, err
 	})
-	h.Subject = s.Subject
 	return h, matches, err
 }
 

@@ -58,6 +58,8 @@ type controlCache struct {
 	newest map[int32]governed
 }
 
+func newControlCache() *controlCache { return &controlCache{newest: map[int32]governed{}} }
+
 func (c *controlCache) get(t auth.Tenant) governed {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -121,10 +121,16 @@ func (r Reader) lockHead(ctx context.Context, t auth.Tenant, seen head) (head, e
 		return head{}, untrusted(t, "its stored head (%s, %d entries) is older than one that this process wrote (%s, %d entries)",
 			r.origin(t, stored), stored.Size, r.origin(t, seen), seen.Size)
 	}
-	if _, err = r.Prover(ctx, t, translog.Checkpoint{Tree: stored.root()}).ProveGrowth(seen.root()); errors.Is(err, translog.ErrDamaged) {
+	if err = r.checkGrowth(ctx, t, seen, stored); errors.Is(err, translog.ErrDamaged) {
 		return head{}, untrusted(t, "it does not extend the %d entries that this process wrote", seen.Size)
 	}
 	return stored, err
+}
+
+// checkGrowth returns translog.ErrDamaged unless the stored hashes show that newer extends older.
+func (r Reader) checkGrowth(ctx context.Context, t auth.Tenant, older, newer head) error {
+	_, err := r.Prover(ctx, t, translog.Checkpoint{Tree: newer.root()}).ProveGrowth(older.root())
+	return err
 }
 
 // plantHead makes h the tenant's head, at home in this database, whatever was there.

@@ -41,7 +41,7 @@ func (s *Store) RestartLog(ctx context.Context, t auth.Tenant, restart Restart) 
 	// Rebuilding a long log takes as long as it takes, so this has no time limit.
 	err := pgx.BeginTxFunc(ctx, s.pool, begin, func(tx pgx.Tx) error {
 		r := s.in(tx)
-		r.controls = &controlCache{newest: map[int32]governed{}} // what this process has seen may be what was lost
+		r.controls = newControlCache() // what this process has seen may be what was lost
 		old, kept, err := r.salvage(ctx, t, restart)
 		if err != nil {
 			return err
@@ -90,7 +90,7 @@ func (r Reader) salvage(ctx context.Context, t auth.Tenant, restart Restart) (ol
 	if kept, err = r.rebuild(ctx, t, restart); err != nil || old.mac == nil {
 		return old, kept, err
 	}
-	if _, err = r.Prover(ctx, t, translog.Checkpoint{Tree: kept.root()}).ProveGrowth(old.root()); errors.Is(err, translog.ErrDamaged) {
+	if err = r.checkGrowth(ctx, t, old, kept); errors.Is(err, translog.ErrDamaged) {
 		err = errors.New("the entries are not those that the head vouches for, so the log cannot be rebuilt; restore a backup")
 	}
 	return old, kept, err

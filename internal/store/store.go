@@ -126,7 +126,7 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 			return nil, fmt.Errorf("the standby: %w", err)
 		}
 	}
-	s.Reader = Reader{s.pool, c.Keyring, &controlCache{newest: map[int32]governed{}}}
+	s.Reader = Reader{s.pool, c.Keyring, newControlCache()}
 	s.Standby = s.in(s.standby)
 	if err := s.claim(ctx); err != nil {
 		s.Close()

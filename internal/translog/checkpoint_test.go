@@ -5,8 +5,6 @@ import (
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/asn1"
-	"encoding/base64"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -159,14 +157,9 @@ func TestCosignatures(t *testing.T) {
 
 func TestACosignatureNeedsATime(t *testing.T) {
 	t.Parallel()
-	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	signer := must(torchwood.NewCosignatureSigner("w.example", key))
-	trusted := []translog.Witness{must(translog.ParseWitness(signer.Verifier().String()))}
+	trusted := []translog.Witness{must(translog.ParseWitness(witnessFlag()))}
 	for seconds, want := range map[uint64]int{0: 0, 1: 1, 1798884000: 1, math.MaxInt64: 0, math.MaxInt64 + 1: 0} {
-		c := newLog(3).checkpoint()
-		signature := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(nil, signer.KeyHash()), seconds)
-		signature = append(signature, ed25519.Sign(key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", seconds, c.Body()))...)
-		c.Note = fmt.Appendf(c.Note, "— w.example %s\n", base64.StdEncoding.EncodeToString(signature))
+		c := cosignedAt(newLog(3).checkpoint(), seconds)
 		if got := c.Cosignatures(trusted); len(got) != want {
 			t.Errorf("at %d: got %+v, want %d", seconds, got, want)
 		}

@@ -21,15 +21,19 @@ func witnessFlag() string {
 	return must(torchwood.NewCosignatureSigner("w.example", witnessKey)).Verifier().String()
 }
 
+// cosignedAt adds the witness's cosignature by hand, since torchwood signs only at the present time.
+func cosignedAt(c translog.Checkpoint, seconds uint64) translog.Checkpoint {
+	signature := slices.Concat(binary.BigEndian.AppendUint32(nil, must(translog.ParseWitness(witnessFlag())).KeyHash()),
+		binary.BigEndian.AppendUint64(nil, seconds), ed25519.Sign(witnessKey, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", seconds, c.Body())))
+	c.Note = fmt.Appendf(c.Note, "— w.example %s\n", base64.StdEncoding.EncodeToString(signature))
+	return c
+}
+
 // FuzzProof requires that a proof has one spelling, and that whatever passes of it, its checkpoint or a cosignature is what was signed.
 func FuzzProof(f *testing.F) {
 	l, witness := newLog(5), must(translog.ParseWitness(witnessFlag()))
-	signed := l.checkpoint()
-	// torchwood signs at the present time, and a corpus needs the same signature in every run.
-	const seenAt = 1_798_884_000
-	cosignature := slices.Concat(binary.BigEndian.AppendUint32(nil, witness.KeyHash()), binary.BigEndian.AppendUint64(nil, seenAt),
-		ed25519.Sign(witnessKey, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", seenAt, signed.Body())))
-	signed.Note = fmt.Appendf(signed.Note, "— w.example %s\n", base64.StdEncoding.EncodeToString(cosignature))
+	const seenAt = 1_798_884_000 // a corpus needs the same signature in every run
+	signed := cosignedAt(l.checkpoint(), seenAt)
 	want := must(translog.NewProver(signed, l.tiles).Prove(2, receipt(2)))
 	if err := checkProof(want.String(), receipt(2)); err != nil || len(signed.Cosignatures([]translog.Witness{witness})) != 1 {
 		f.Fatalf("the seed does not pass: %v", err)
